@@ -1,0 +1,78 @@
+"""What every suite shares: its inputs, its timer and its tables."""
+
+import importlib.util
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import Any, TypeVar
+
+import numpy as np
+
+import cvxspca as cs
+from cvxspca.arrays import Floats
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows of measurements, with the method behind them and the ratios that sum them up."""
+
+    title: str
+    method: str
+    rows: list[dict[str, Any]]
+    headlines: dict[str, float]  # label -> how many times faster cvxspca was
+
+
+@dataclass(frozen=True)
+class Context:
+    """The optional folders named on the command line."""
+
+    data: Path | None = None
+    baselines: Path | None = None
+    quick: bool = False
+
+    def matrices(self) -> dict[str, Floats]:
+        """Return the folder's matrices by name, or built-in and generated ones without it."""
+        if self.data:
+            return {file.stem: np.load(file)["S"] for file in sorted(self.data.glob("*.npz"))}
+        sizes = (60,) if self.quick else (100, 300, 1000)
+        return {"pitprops": cs.datasets.pitprops().to_numpy()} | {
+            f"factors{p}": np.corrcoef(factor_data(200, p), rowvar=False) for p in sizes
+        }
+
+    def baseline(self, name: str) -> ModuleType | None:
+        """Import a prototype from the baselines folder, if there is one."""
+        if self.baselines is None:
+            return None
+        if name not in sys.modules:
+            spec = importlib.util.spec_from_file_location(name, self.baselines / f"{name}.py")
+            sys.modules[name] = importlib.util.module_from_spec(spec)
+            spec.loader.exec_module(sys.modules[name])
+        return sys.modules[name]
+
+
+def factor_data(n: int, p: int, seed: int = 0) -> Floats:
+    """Draw observations of five sparse factors in unit noise."""
+    rng = np.random.default_rng(seed)
+    loadings = rng.standard_normal((5, p)) * (rng.random((5, p)) < min(0.3, 40 / p))
+    return rng.standard_normal((n, 5)) @ loadings + rng.standard_normal((n, p))
+
+
+def noise_matrix(n: int, p: int, seed: int = 0) -> Floats:
+    """Return the sample covariance of n observations of pure noise."""
+    return np.cov(np.random.default_rng(seed).standard_normal((n, p)), rowvar=False)
+
+
+def timed(call: Callable[[], T], repeats: int = 5, budget: float = 1.0) -> tuple[float, T]:
+    """Return the median seconds and the result. Repeats end once `budget` seconds are spent."""
+    seconds: list[float] = []
+    while len(seconds) < repeats and sum(seconds) <= budget:
+        start = time.perf_counter()
+        result = call()
+        seconds.append(time.perf_counter() - start)
+    return statistics.median(seconds), result

@@ -1,0 +1,1 @@
+"""Proofs and their checkers, which use NumPy alone and nothing of the solvers."""

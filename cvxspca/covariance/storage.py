@@ -1,0 +1,123 @@
+"""The two ways to hold S: every entry, or a factor from which entries are computed."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+
+from cvxspca.arrays import EPS, Floats, Ints
+from cvxspca.covariance.checks import is_sparse
+
+Index: TypeAlias = Ints | slice
+
+
+def _as_dense(array: Any) -> Floats:
+    return np.asarray(array.toarray() if is_sparse(array) else array)
+
+
+@dataclass(frozen=True, eq=False)
+class Dense:
+    """A symmetric array."""
+
+    S: Floats
+    scale: float
+    entry_error: float = 0.0
+
+    @classmethod
+    def of(cls, S: Floats, entry_error: float = 0.0) -> Self:
+        """Wrap a matrix that is known to be symmetric and finite."""
+        return cls(S, float(max(S.max(), -S.min())), entry_error)
+
+    @property
+    def diagonal(self) -> Floats:
+        """Return the diagonal."""
+        return self.S.diagonal()
+
+    def block(self, rows: Index, columns: Index) -> Floats:
+        """Return the entries in the given rows and columns."""
+        if isinstance(rows, slice) or isinstance(columns, slice):
+            return self.S[rows, columns]
+        return self.S[rows[:, None], columns]
+
+    def product(self, vectors: Floats) -> Floats:
+        """Return S @ vectors."""
+        return self.S @ vectors
+
+    def restrict(self, keep: Ints) -> Self:
+        """Return the principal submatrix."""
+        return self.of(self.block(keep, keep), self.entry_error)
+
+    def update(self, basis: Floats, core: Floats, shift: float) -> Self:
+        """Return S + basis @ core @ basis' + shift I."""
+        change = basis @ core @ basis.T
+        S = self.S + (change + change.T) / 2
+        S[np.diag_indices_from(S)] += shift
+        size = self.scale + _update_size(basis, core, shift)
+        return self.of(S, self.entry_error + 2 * (len(core) + 2) * EPS * size)
+
+
+@dataclass(frozen=True, eq=False)
+class Factored:
+    """S = factor @ factor' + basis @ core @ basis' + shift I, with one row a variable."""
+
+    factor: Any  # p x n: an array, or a SciPy matrix in CSR form
+    basis: Floats
+    core: Floats
+    shift: float = 0.0
+
+    @cached_property
+    def _squares(self) -> Floats:
+        if is_sparse(self.factor):
+            return np.asarray(self.factor.multiply(self.factor).sum(axis=1)).ravel()
+        return np.asarray(np.einsum("ij,ij->i", self.factor, self.factor))
+
+    @cached_property
+    def diagonal(self) -> Floats:
+        """Return the diagonal."""
+        return np.asarray(self._squares + (self.basis @ self.core * self.basis).sum(1) + self.shift)
+
+    @cached_property
+    def scale(self) -> float:
+        """Bound every entry, by the Cauchy–Schwarz inequality."""
+        return float(self._squares.max()) + _update_size(self.basis, self.core, self.shift)
+
+    @property
+    def entry_error(self) -> float:
+        """Bound the rounding error of a computed entry."""
+        return float((self.factor.shape[1] + 2 * len(self.core) + 4) * EPS * self.scale)
+
+    def block(self, rows: Index, columns: Index) -> Floats:
+        """Return the entries in the given rows and columns."""
+        entries = _as_dense(self.factor[rows] @ self.factor[columns].T)
+        if len(self.core):
+            entries += self.basis[rows] @ self.core @ self.basis[columns].T
+        if self.shift:
+            everyone = np.arange(len(self.basis))
+            entries[everyone[rows, None] == everyone[columns]] += self.shift
+        return entries
+
+    def product(self, vectors: Floats) -> Floats:
+        """Return S @ vectors."""
+        low_rank = self.basis @ (self.core @ (self.basis.T @ vectors))
+        return np.asarray(self.factor @ (self.factor.T @ vectors) + low_rank + self.shift * vectors)
+
+    def restrict(self, keep: Ints) -> Self:
+        """Return the principal submatrix."""
+        return replace(self, factor=self.factor[keep], basis=self.basis[keep])
+
+    def update(self, basis: Floats, core: Floats, shift: float) -> Self:
+        """Return S + basis @ core @ basis' + shift I."""
+        corner = np.zeros((len(self.core), len(core)))
+        return replace(
+            self,
+            basis=np.hstack([self.basis, basis]),
+            core=np.block([[self.core, corner], [corner.T, core]]),
+            shift=self.shift + shift,
+        )
+
+
+def _update_size(basis: Floats, core: Floats, shift: float) -> float:
+    """Bound the entries of |basis| |core| |basis|' + |shift| I."""
+    largest = np.abs(basis).max(axis=0)
+    return float(largest @ np.abs(core) @ largest) + abs(shift)

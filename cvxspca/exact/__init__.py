@@ -1,0 +1,36 @@
+"""The searches that close the gap: one for q = 0, one for q > 0."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from cvxspca.covariance import Covariance
+from cvxspca.exact.request import Request
+from cvxspca.monitor import Monitor
+from cvxspca.outcome import Outcome
+from cvxspca.problem import Problem
+
+__all__ = ["Request", "search"]
+
+
+def search(
+    covariance: Covariance, problems: Sequence[Problem], request: Request, monitor: Monitor
+) -> list[Outcome]:
+    """Solve problems that differ in rho alone. The searches never see an excluded variable."""
+    first = problems[0]
+    if first.q == 0:
+        from cvxspca.exact.cardinality import search_path
+    else:
+        from cvxspca.exact.lq import search_path
+    if not first.exclude:
+        return search_path(covariance, problems, request, monitor)
+
+    def widened(outcome: Outcome) -> Outcome:
+        loadings = np.zeros(first.p)
+        loadings[first.allowed] = outcome.loadings
+        return replace(outcome, loadings=loadings)
+
+    reduced = [problem.reduced() for problem in problems]
+    outcomes = search_path(covariance.restrict(first.allowed), reduced, request, monitor)
+    return [widened(outcome) for outcome in outcomes]

@@ -1,0 +1,45 @@
+"""How hard a search is to work, and with what."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, Self
+
+from cvxspca.errors import InputError
+from cvxspca.parameters import real_number
+from cvxspca.problem import Problem
+
+
+@dataclass(frozen=True)
+class Request:
+    """A search may stop once bound − value ≤ max(gap |bound|, absolute_gap)."""
+
+    gap: float
+    absolute_gap: float = 0.0
+    solver: str | None = None
+    solver_options: Mapping[str, Any] | None = None
+    n_jobs: int | None = None
+
+    @classmethod
+    def stated(
+        cls,
+        problem: Problem,
+        gap: float | None = None,
+        solver: str | None = None,
+        solver_options: Mapping[str, Any] | None = None,
+        n_jobs: int | None = None,
+    ) -> Self:
+        """Check the keywords of `solve`, and fill in the default gap."""
+        default = 1e-4 if problem.q else 1e-6
+        if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+            raise InputError(f"n_jobs must be a whole number other than 0, not {n_jobs!r}")
+        if solver is not None:
+            from cvxspca.conic import usable_solver
+
+            solver = usable_solver(solver)
+        gap = default if gap is None else real_number("gap", gap, 0, 1)
+        return cls(gap, 0.0, solver, solver_options, n_jobs)
+
+    def cutoff(self, value: float) -> float:
+        """Return the highest bound that would end the search, with a little room for rounding."""
+        return value + 0.99 * max(self.gap * abs(value) / (1 + self.gap), self.absolute_gap)

@@ -1,0 +1,20 @@
+"""The one way in which kernels are compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile with Numba, cached on disk, and keep the signature for type checkers.
+
+    Sums may be reordered and fused, which vectorises them and which the rounding margins cover.
+    Nothing is approximated, and infinities and NaN keep their meaning.
+    """
+    compiler = numba.njit(
+        cache=True, nogil=True, fastmath={"reassoc", "contract", "nsz"}, error_model="numpy"
+    )
+    return cast(_Function, compiler(function))

@@ -1,0 +1,199 @@
+"""What is asked: the constraints of the sparse problem, or the penalty that replaces them."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Literal, Self, TypeAlias
+
+import numpy as np
+
+from cvxspca.arrays import Floats, Ints
+from cvxspca.errors import InputError
+from cvxspca.parameters import real_number, whole_number
+
+Variables: TypeAlias = Iterable[str | int] | str | int | None
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Maximise b'Sb subject to ‖b‖₂ = 1, Σ|b_j|^q ≤ rho and the side constraints.
+
+    Parameters
+    ----------
+    p : int
+        The number of variables.
+    q, rho : float
+        For q = 0 the sum counts the non-zero entries.
+    include : tuple of int
+        Variables that belong to the component. For q = 0 each takes one of the k places.
+    exclude : tuple of int
+        Variables whose loading is zero.
+    nonnegative : bool
+        Whether b ≥ 0.
+
+    Examples
+    --------
+    >>> import cvxspca as cs
+    >>> print(cs.Problem(p=13, q=0, rho=5))
+    at most 5 of 13 variables
+    """
+
+    p: int
+    q: float
+    rho: float
+    include: tuple[int, ...] = ()
+    exclude: tuple[int, ...] = ()
+    nonnegative: bool = False
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "p", whole_number("p", self.p))
+        object.__setattr__(self, "q", real_number("q", self.q, 0, 1))
+        object.__setattr__(self, "rho", real_number("rho", self.rho, 1))
+        if self.nonnegative not in (True, False):
+            raise InputError(f"nonnegative must be True or False, not {self.nonnegative!r}")
+        object.__setattr__(self, "nonnegative", bool(self.nonnegative))
+        for side in ("include", "exclude"):
+            chosen = sorted(
+                {whole_number(f"a position in {side}", j, 0) for j in getattr(self, side)}
+            )
+            if chosen and chosen[-1] >= self.p:
+                raise InputError(f"{side} has position {chosen[-1]}, but p is {self.p}")
+            object.__setattr__(self, side, tuple(chosen))
+        if both := set(self.include) & set(self.exclude):
+            raise InputError(f"the variable at position {min(both)} is both included and excluded")
+        if len(self.exclude) == self.p:
+            raise InputError("every variable is excluded")
+        if self.q == 0 and len(self.include) > self.k:
+            raise InputError(f"include has {len(self.include)} variables, but k is {self.k}")
+
+    @classmethod
+    def stated(
+        cls,
+        names: tuple[str, ...],
+        k: int | None = None,
+        q: float | None = None,
+        rho: float | None = None,
+        include: Variables = None,
+        exclude: Variables = None,
+        nonnegative: bool = False,
+    ) -> Self:
+        """Read the keywords of `solve`, in which variables go by name or by position."""
+        if k is not None:
+            if rho is not None or q not in (None, 0):
+                raise InputError("give either k, or q and rho, not both")
+            q, rho = 0, whole_number("k", k)
+        elif q is None or rho is None:
+            raise InputError("give k, the number of variables, or both q and rho")
+        sides = _positions("include", include, names), _positions("exclude", exclude, names)
+        return cls(len(names), q, rho, *sides, nonnegative)
+
+    @property
+    def k(self) -> int:
+        """For q = 0, the most variables that a component can have."""
+        return min(math.floor(self.rho), self.p - len(self.exclude))
+
+    @property
+    def k_eff(self) -> float:
+        """A bound on ‖b‖₁² over the feasible set, from Hölder's inequality, rounded up."""
+        if self.q == 0:
+            return float(self.k)
+        squared = min(self.rho, self.p) ** (2 / (2 - self.q)) * (1 + 1e-14)
+        return float(min(squared, self.p - len(self.exclude)))
+
+    @property
+    def allowed(self) -> Ints:
+        """The positions that are not excluded."""
+        return np.delete(np.arange(self.p), self.exclude)
+
+    def reduced(self) -> Self:
+        """Return the same problem over the allowed variables alone, numbered afresh."""
+        if not self.exclude:
+            return self
+        include = tuple(np.searchsorted(self.allowed, self.include).tolist())
+        return replace(self, p=self.p - len(self.exclude), include=include, exclude=())
+
+    def is_feasible(self, b: Floats) -> bool:
+        """Test a vector in floating point, with a tolerance on its norm alone."""
+        support = b.nonzero()[0]
+        if self.q == 0:
+            within = len({*support.tolist(), *self.include}) <= self.k
+        else:
+            within = bool((np.abs(b) ** self.q).sum() <= self.rho)
+        return bool(
+            within
+            and abs(b @ b - 1) <= 1e-12
+            and not (self.exclude and b[list(self.exclude)].any())
+            and not (self.nonnegative and (b < 0).any())
+        )
+
+    def describe(self, names: tuple[str, ...] | None = None) -> str:
+        """Say the constraints in words, with variables by name where names are given."""
+        if self.q == 0:
+            parts = [f"at most {self.k} of {self.p} variables"]
+        else:
+            parts = [f"q = {self.q:g}, rho = {self.rho:.10g} over {self.p} variables"]
+        for word, chosen in (("including", self.include), ("excluding", self.exclude)):
+            if chosen:
+                parts.append(f"{word} " + ", ".join(names[j] if names else str(j) for j in chosen))
+        return "; ".join([*parts, "non-negative"] if self.nonnegative else parts)
+
+    __str__ = describe
+
+
+@dataclass(frozen=True)
+class PenalisedProblem:
+    """A lifted problem in which a penalty takes the place of the sparsity constraint.
+
+    With norm "l1": maximise ⟨S, X⟩ − penalty Σ|X_ij| over 0 ⪯ X ⪯ I, tr X = n_components.
+    With norm "l0": maximise b'Sb − penalty ‖b‖₀ over unit vectors, through its relaxation.
+
+    Examples
+    --------
+    >>> import cvxspca as cs
+    >>> print(cs.PenalisedProblem(p=13, norm="l1", penalty=0.2))
+    l1 penalty 0.2 over 13 variables
+    """
+
+    p: int
+    norm: Literal["l1", "l0"]
+    penalty: float
+    n_components: int = 1
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "p", whole_number("p", self.p))
+        object.__setattr__(self, "penalty", real_number("penalty", self.penalty, 0))
+        object.__setattr__(self, "n_components", whole_number("n_components", self.n_components))
+        if self.norm not in ("l1", "l0"):
+            raise InputError(f"the penalty's norm must be 'l1' or 'l0', not {self.norm!r}")
+        most = self.p if self.norm == "l1" else 1
+        if self.n_components > most:
+            raise InputError(f"n_components must be from 1 to {most}, not {self.n_components}")
+
+    def describe(self, names: tuple[str, ...] | None = None) -> str:
+        """Say the problem in words."""
+        several = f"; {self.n_components} components" if self.n_components > 1 else ""
+        return f"{self.norm} penalty {self.penalty:.10g} over {self.p} variables{several}"
+
+    __str__ = describe
+
+
+AnyProblem: TypeAlias = Problem | PenalisedProblem
+
+
+def _positions(side: str, variables: Variables, names: tuple[str, ...]) -> tuple[int, ...]:
+    if variables is None:
+        return ()
+    if isinstance(variables, str) or not isinstance(variables, Iterable):
+        variables = [variables]
+    position = {name: j for j, name in enumerate(names)}
+    found = []
+    for variable in variables:
+        if isinstance(variable, Integral) and not isinstance(variable, bool):
+            found.append(int(variable))
+        elif isinstance(variable, str) and variable in position:
+            found.append(position[variable])
+        else:
+            shown = ", ".join(names[:15]) + (", ..." if len(names) > 15 else "")
+            raise InputError(f"{side} names {variable!r}, but the variables are {shown}")
+    return tuple(found)

@@ -1,0 +1,208 @@
+"""Results. This is the only place that says "optimal"."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from html import escape
+from typing import TYPE_CHECKING, Any, overload
+
+import numpy as np
+
+from cvxspca.arrays import Floats, Ints, frozen
+from cvxspca.certificates.format import Certificate
+from cvxspca.monitor import Status
+from cvxspca.problem import AnyProblem, Problem
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SHOWN_LOADINGS = 25
+
+
+def relative_gap(value: float, upper_bound: float) -> float:
+    """Return (upper_bound − value) / |upper_bound|, which is 0 where the two meet."""
+    if upper_bound <= value:
+        return 0.0
+    return (upper_bound - value) / abs(upper_bound) if upper_bound else math.inf
+
+
+def oriented(b: Floats) -> Floats:
+    """Return b or −b, whichever has its largest entry positive."""
+    return np.asarray((-b if b[np.abs(b).argmax()] < 0 else b) + 0.0)  # adding 0 clears −0
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Solution:
+    """A sparse component, and a proof of how near to the best it is.
+
+    Attributes
+    ----------
+    loadings : ndarray of shape (p,)
+        Feasible and of unit norm, with exact zeros and its largest entry positive.
+    names : tuple of str
+        The names of all p variables.
+    value : float
+        ``loadings @ S @ loadings``.
+    certificate : Certificate
+        The proof of `upper_bound`.
+    requested_gap : float
+        The gap at which `status` is "optimal".
+    stop : Status or None
+        The limit or interruption that ended the work early.
+    seconds : float
+        Time taken.
+    nodes : int
+        Nodes of the search tree that were visited.
+
+    Examples
+    --------
+    >>> import cvxspca as cs
+    >>> solution = cs.solve(cs.datasets.pitprops(), k=5)
+    >>> solution.selected
+    ('topdiam', 'length', 'ringbut', 'bowdist', 'whorls')
+    >>> print(solution.status, round(solution.value, 6))
+    optimal 3.406155
+    """
+
+    loadings: Floats
+    names: tuple[str, ...]
+    value: float
+    certificate: Certificate
+    requested_gap: float
+    stop: Status | None = None
+    seconds: float = 0.0
+    nodes: int = 0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "loadings", frozen(oriented(self.loadings)))
+        if isinstance(self.problem, Problem) and not self.problem.is_feasible(self.loadings):
+            raise AssertionError(f"a solver returned a vector that violates: {self.problem}")
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Pickling forgets that an array is read-only.
+        for name, item in state.items():
+            self.__dict__[name] = frozen(item) if isinstance(item, np.ndarray) else item
+
+    @property
+    def problem(self) -> AnyProblem:
+        """The problem that was solved."""
+        return self.certificate.problem
+
+    @property
+    def support(self) -> Ints:
+        """The positions of the non-zero loadings."""
+        return np.flatnonzero(self.loadings)
+
+    @property
+    def selected(self) -> tuple[str, ...]:
+        """The names of the variables with non-zero loadings."""
+        return tuple(self.names[j] for j in self.support)
+
+    @property
+    def upper_bound(self) -> float:
+        """No feasible vector does better."""
+        return self.certificate.bound
+
+    @property
+    def gap(self) -> float:
+        """``(upper_bound - value) / abs(upper_bound)``."""
+        return relative_gap(self.value, self.upper_bound)
+
+    @property
+    def status(self) -> Status:
+        """Optimal if `gap` meets the request; otherwise the reason that it does not."""
+        return Status.OPTIMAL if self.gap <= self.requested_gap else self.stop or Status.BOUNDED
+
+    def to_series(self) -> "pd.Series":
+        """Return the loadings, labelled by name."""
+        import pandas as pd
+
+        return pd.Series(self.loadings, index=self.names, name="loading", copy=True)
+
+    def facts(self) -> list[tuple[str, str]]:
+        """Return the labelled lines that head the printed table."""
+        return [
+            ("problem", self.certificate.describe(self.names)),
+            ("status", self.status),
+            ("value", f"{self.value:.7g}"),
+            ("upper bound", f"{self.upper_bound:.7g}"),
+            ("gap", f"{self.gap:.2g}"),
+        ]
+
+    def _largest_loadings(self) -> list[tuple[str, str]]:
+        order = sorted(self.support, key=lambda j: -abs(self.loadings[j]))
+        lines = [(self.names[j], f"{self.loadings[j]: .4g}") for j in order[:_SHOWN_LOADINGS]]
+        hidden = len(order) - len(lines)
+        return [*lines, ("...", f" {hidden} more")] if hidden else lines
+
+    def __repr__(self) -> str:
+        facts, loadings = self.facts(), self._largest_loadings()
+        width = max(len(label) for label, _ in facts + loadings)
+        head = [f"{label:<{width}}  {text}" for label, text in facts]
+        return "\n".join([*head, "", *(f"{name:<{width}} {text}" for name, text in loadings)])
+
+    def _repr_html_(self) -> str:
+        rows = (
+            f"<tr><th>{escape(label)}</th><td>{escape(text)}</td></tr>"
+            for label, text in self.facts() + self._largest_loadings()
+        )
+        return f"<table>{''.join(rows)}</table>"
+
+
+@dataclass(frozen=True, repr=False)
+class Path(Sequence[Solution]):
+    """A sequence of `Solution`, one for each k, rho or penalty.
+
+    Examples
+    --------
+    >>> import cvxspca as cs
+    >>> path = cs.path(cs.datasets.pitprops(), k_max=3)
+    >>> path.to_frame()[["k", "value"]].round(3)
+       k  value
+    0  1  1.000
+    1  2  1.954
+    2  3  2.475
+    """
+
+    solutions: tuple[Solution, ...]
+
+    @overload
+    def __getitem__(self, index: int) -> Solution: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Path": ...
+    def __getitem__(self, index: int | slice) -> "Solution | Path":
+        return Path(self.solutions[index]) if isinstance(index, slice) else self.solutions[index]
+
+    def __len__(self) -> int:
+        return len(self.solutions)
+
+    def __iter__(self) -> Iterator[Solution]:
+        return iter(self.solutions)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Return one row a solution. The first column is k, rho or penalty."""
+        import pandas as pd
+
+        return pd.DataFrame(
+            _parameter(solution.problem)
+            | {
+                "value": solution.value,
+                "upper_bound": solution.upper_bound,
+                "gap": solution.gap,
+                "status": str(solution.status),
+                "variables": solution.selected,
+            }
+            for solution in self
+        )
+
+    def __repr__(self) -> str:
+        return str(self.to_frame().to_string(index=False, max_colwidth=50))
+
+    def _repr_html_(self) -> str:
+        return str(self.to_frame().to_html(index=False))
+
+
+def _parameter(problem: AnyProblem) -> dict[str, Any]:
+    if not isinstance(problem, Problem):
+        return {"penalty": problem.penalty}
+    return {"rho": problem.rho} if problem.q else {"k": problem.k}
