@@ -1,0 +1,194 @@
+"""Monte Carlo studies over a grid of regimes."""
+
+import warnings
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
+from functools import cache, partial
+from itertools import product
+from typing import TYPE_CHECKING, Any
+
+from joblib import Parallel, delayed
+from threadpoolctl import ThreadpoolController
+from tqdm import tqdm
+
+from cvxspca.errors import InputError
+from cvxspca.exact import Request
+from cvxspca.parameters import whole_number
+from cvxspca.problem import Problem
+from cvxspca.theory import inputs
+from cvxspca.theory.models import Model
+from cvxspca.theory.rates import lower_formula, upper_rate
+from cvxspca.theory.regime import Regime, assumption
+from cvxspca.theory.trials import ESTIMATORS, Estimator, Truth, draw_from, population, scores
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def simulate(
+    n: int | Iterable[int],
+    p: int | Iterable[int],
+    q: float | Iterable[float],
+    R: float | Iterable[float],
+    lambda1: float | Iterable[float] = 2.0,
+    lambda2: float | Iterable[float] = 1.0,
+    *,
+    estimators: str | Iterable[str] | Mapping[str, str | Estimator] = "exact",
+    replicates: int = 20,
+    vector: Truth = "least_favourable",
+    distribution: str = "gaussian",
+    seed: int = 0,
+    rates: bool = True,
+    inequalities: bool = False,
+    gap: float | None = None,
+    time_limit: float | None = 60,
+    solver: str | None = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> "pd.DataFrame":
+    """Score estimators on seeded samples from the spiked model, over a grid of regimes.
+
+    All estimators see the same draws, which `draw` repeats. The table does not depend on `n_jobs`
+    or on joblib's back end, unless a solve meets its time limit. Ctrl-C returns the draws that
+    are finished, with a warning.
+
+    Parameters
+    ----------
+    n, p, q, R, lambda1, lambda2 : number or iterable of numbers
+        Every combination is a `Regime`.
+    estimators : name, iterable of names, or mapping
+        "exact" is `solve` with rho = R; "sdp" the leading eigenvector of the basic relaxation's
+        solution; "rounded" that vector made feasible and polished; "diagonal" is
+        `diagonal_thresholding`; "pca" is `pca`. A mapping labels these names, or functions from a
+        `Draw` to a vector or a `Solution`.
+    replicates : int
+        Draws for each regime.
+    vector, distribution, seed
+        As for `draw`.
+    rates : bool
+        Add the theorems' rates. A regime for which they are not defined is then refused.
+    inequalities : bool
+        Check the curvature lemma on every row, and evaluate (20) for every `Solution`.
+    gap, time_limit, solver
+        For each solve.
+    n_jobs : int, optional
+        Workers, counted as joblib does.
+    progress : bool, optional
+        Show progress on standard error. By default only a terminal does.
+
+    Returns
+    -------
+    DataFrame
+        One row for each regime, replicate and estimator, with `loss`, `recovered` (see
+        `recovers_support`), `gap` and `status`. An estimator that proves nothing has no gap, and
+        the status "no_proof". With `rates`: `lower_rate`, `upper_rate` and `assumption_holds`;
+        where that is false, `lower_rate` is only the formula. With `inequalities`:
+        `curvature_holds` and `entrywise_bound`.
+
+    Examples
+    --------
+    >>> from cvxspca import theory
+    >>> study = theory.simulate(200, 60, 0, 4, vector="flat", estimators=["exact", "pca"])
+    >>> mean = study.groupby("estimator")["loss"].mean()
+    >>> bool(mean["exact"] < mean["pca"] / 2), bool(study["gap"].max() <= 1e-6)
+    (True, True)
+    """
+    import pandas as pd
+
+    grid = _grid(n=n, p=p, q=q, R=R, lambda1=lambda1, lambda2=lambda2)
+    Request.stated(Problem(1, 0, 1), gap, solver, n_jobs=n_jobs)  # refuses them before any work
+    options = {"gap": gap, "time_limit": time_limit, "solver": solver}
+    trial = _Trial(_named(estimators, options), distribution, seed, inequalities)
+    theory = [_rates(regime) if rates else {} for regime in grid]
+    models = [population(regime, vector) for regime in grid]
+    # Replicate by replicate, so that a study cut short still covers the grid.
+    order = list(product(range(whole_number("replicates", replicates)), range(len(grid))))
+    tasks = (delayed(trial.run)(models[i], grid[i], replicate) for replicate, i in order)
+    finished = _run(tasks, len(order), n_jobs, progress)
+    by_regime = sorted(zip(order, finished, strict=False), key=lambda done: done[0][::-1])
+    labels = [asdict(regime) for regime in grid]
+    return pd.DataFrame(
+        labels[i] | {"replicate": replicate} | row | theory[i]
+        for (replicate, i), rows in by_regime
+        for row in rows
+    )
+
+
+@dataclass(frozen=True)
+class _Trial:
+    estimators: Mapping[str, Estimator]
+    distribution: str
+    seed: int
+    inequalities: bool
+
+    def run(self, model: Model, regime: Regime, replicate: int) -> list[dict[str, Any]]:
+        with _one_thread():
+            data = draw_from(model, regime, self.distribution, self.seed, replicate)
+            return scores(data, self.estimators, self.inequalities)
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()  # finding the libraries takes longer than a small solve
+
+
+def _one_thread() -> Any:
+    """Fix the order of BLAS's sums, which otherwise changes with the threads that a worker has."""
+    return _thread_pools().limit(limits=1)
+
+
+def _run(tasks: Iterable[Any], total: int, n_jobs: int | None, progress: bool | None) -> list[Any]:
+    finished = []
+    hidden = None if progress is None else not progress  # None: hidden unless on a terminal
+    try:
+        with _one_thread():  # workers that are threads share the setting, and must not undo it
+            results = Parallel(n_jobs, return_as="generator")(tasks)
+            for rows in tqdm(results, total=total, disable=hidden, unit="draw", leave=False):
+                finished.append(rows)
+    except KeyboardInterrupt:
+        if not finished:
+            raise
+        warnings.warn(f"interrupted after {len(finished)} of {total} draws", stacklevel=3)
+    return finished
+
+
+def _grid(**axes: Any) -> list[Regime]:
+    values = {
+        name: list(axis) if isinstance(axis, Iterable) and not isinstance(axis, str) else [axis]
+        for name, axis in axes.items()
+    }
+    for name, axis in values.items():
+        if not axis:
+            raise InputError(f"{name} has no values")
+    # A repeated regime would repeat its draws, and make standard errors look smaller.
+    grid = list(dict.fromkeys(Regime(*point) for point in product(*values.values())))
+    inputs.require_room("the largest sample", max(regime.n * regime.p for regime in grid))
+    return grid
+
+
+def _named(estimators: Any, options: Mapping[str, Any]) -> dict[str, Estimator]:
+    if isinstance(estimators, str) or not isinstance(estimators, Iterable):
+        estimators = [estimators]
+    if not isinstance(estimators, Mapping):
+        estimators = {getattr(each, "__name__", str(each)): each for each in estimators}
+    if not estimators:
+        raise InputError("estimators is empty")
+    return {
+        str(label): each
+        if callable(each)
+        else partial(inputs.choice("an estimator", each, ESTIMATORS), **options)
+        for label, each in estimators.items()
+    }
+
+
+def _rates(regime: Regime) -> dict[str, Any]:
+    try:
+        return {
+            "lower_rate": min(1.0, lower_formula(regime)),
+            "upper_rate": upper_rate(regime),
+            "assumption_holds": bool(assumption(regime)),
+        }
+    except InputError as error:
+        raise InputError(
+            f"at p = {regime.p}, q = {regime.q:g}, {error}; rates=False simulates without the rates"
+        ) from None
