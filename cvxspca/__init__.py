@@ -17,6 +17,7 @@ _EXPORTS = {
     "api.solve": ("solve", "path"),
     "certificates.format": ("Certificate",),
     "certificates.verify": ("verify",),
+    "components.selection": ("cross_validate", "CrossValidation"),
     "components.several": ("solve_components", "Components"),
     "covariance": ("Covariance",),
     "errors": ("CvxspcaError", "InputError", "SolverError", "CertificateError"),
@@ -25,7 +26,7 @@ _EXPORTS = {
     "monitor": ("Status",),
     "problem": ("Problem", "PenalisedProblem"),
     "solution": ("Solution", "Path"),
-    "tables": ("read_table",),
+    "tables": ("read_table", "Table"),
 }
 _HOME = {name: module for module, names in _EXPORTS.items() for name in names}
 

@@ -102,6 +102,11 @@ class Problem:
         return float(min(squared, self.p - len(self.exclude)))
 
     @property
+    def anchor(self) -> Ints:
+        """The included variables, unless a sign constraint may leave them at zero."""
+        return np.array(() if self.nonnegative and self.k > 1 else self.include, dtype=np.int64)
+
+    @property
     def allowed(self) -> Ints:
         """The positions that are not excluded."""
         return np.delete(np.arange(self.p), self.exclude)

@@ -1,0 +1,16 @@
+"""The steps in which a proof for q = 0 is written. The search and the checker share only these."""
+
+from typing import Final
+
+BRANCH: Final = 0  # variable; then the subtree with it, then the subtree without it
+PEEL: Final = 1  # count, variables: each adds too little to be in a better support
+MIXED: Final = 2  # count, variables: with each, the chosen ones need both signs
+THRESHOLD: Final = 3  # takes one real: τ from here on
+FEW: Final = 4  # leaf: no choice is left
+CHOLESKY: Final = 5  # leaf: all that remains is positive definite
+DOMINANT: Final = 6  # layer, then one whole-number weight a variable; leaf
+DOMINANT_FINE: Final = 7  # layer; takes one real weight a variable; leaf
+MIXED_CHOSEN: Final = 8  # leaf: the chosen variables alone need both signs
+
+TABLE_DEPTH: Final = 256  # how many of the largest squares of a row are summed exactly
+MAX_SIGNED_INCLUDE: Final = 10  # with non-negative loadings, each subset of them is a search

@@ -1,0 +1,202 @@
+"""Replay the search tree of one stage of a proof for q = 0.
+
+A node stands for the supports that hold all of `chosen` and at most m of `free`. None of them
+beats τ if every m x m principal submatrix of G, the Schur complement of τI − S on the chosen
+variables, is positive semidefinite.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cvxspca.arrays import Floats, Ints
+from cvxspca.certificates import cardinality_steps as step
+from cvxspca.certificates.proof import require
+
+_KEPT = 512  # a larger matrix is rebuilt when its turn comes, which bounds the memory
+
+
+class Tape:
+    """The whole numbers and the reals of a proof, each read once, in order."""
+
+    def __init__(self, steps: Any, reals: Floats) -> None:
+        self._steps, self._reals = np.asarray(steps), reals
+        require(self._steps.ndim == 1 and self._steps.dtype.str[1:] == "u2", "it has no steps")
+
+    def whole(self) -> int:
+        """Read one whole number."""
+        return int(self.wholes(1)[0])
+
+    def wholes(self, count: int) -> NDArray[np.uint16]:
+        """Read whole numbers."""
+        taken, self._steps = self._steps[:count], self._steps[count:]
+        require(len(taken) == count, "its tree is incomplete")
+        return taken
+
+    def reals(self, count: int) -> Floats:
+        """Read reals."""
+        taken, self._reals = self._reals[:count], self._reals[count:]
+        require(len(taken) == count, "its tree is incomplete")
+        return taken
+
+    def is_spent(self) -> bool:
+        """Tell whether everything has been read."""
+        return len(self._steps) == len(self._reals) == 0
+
+
+@dataclass(slots=True)
+class _Node:
+    chosen: tuple[int, ...]
+    free: Ints
+    m: int
+    # G is the rows and columns `places` of `matrix`, one layer after another, if τ is still `tau`.
+    places: Ints
+    matrix: Floats
+    tau: float = np.nan
+
+
+def _eliminate(G: Floats, pivot: int, rest: Ints) -> Floats:
+    """Return the Schur complement. A pivot that is not positive leaves no positive diagonal."""
+    column = G[:, pivot].take(rest, axis=1) / np.sqrt(G[:, pivot, pivot, None])
+    complement = G.take(rest, axis=1).take(rest, axis=2)
+    complement -= column[:, :, None] * column[:, None, :]
+    return complement
+
+
+def _top_sums(rows: Floats, r: int) -> Floats:
+    """Sum the r largest entries of each row, which it reorders."""
+    if r < rows.shape[1]:
+        rows.partition(-r)
+    return np.asarray(rows[:, -r:].sum(axis=1))
+
+
+class Replay:
+    """Follows the tape through the trees of one stage."""
+
+    def __init__(
+        self,
+        S: Floats,
+        tape: Tape,
+        tau: float,
+        below: float,
+        margin: Callable[[float], float],
+        nonnegative: bool,
+    ) -> None:
+        self.S, self.tape, self.below, self.margin = S, tape, below, margin
+        self.nonnegative = nonnegative
+        self.tau = self.highest = tau
+        self.weakest_witness = np.inf
+
+    def bound(self) -> float:
+        """Return what the trees so far establish."""
+        bound = self.highest + self.margin(self.highest)
+        require(self.weakest_witness > bound, "it rules out a support by signs without cause")
+        return float(bound)
+
+    def tree(self, chosen: tuple[int, ...], free: Ints, m: int) -> None:
+        """Read steps until every support below this node is accounted for."""
+        stack = [_Node(chosen, free, m, free, np.empty(0))]
+        while stack:
+            node, kind = stack[-1], self.tape.whole()
+            if kind == step.THRESHOLD:
+                self.tau = float(self.tape.reals(1)[0])
+                self.highest = max(self.highest, self.tau)
+            elif kind == step.MIXED_CHOSEN:
+                self._witness(np.array([stack.pop().chosen], dtype=np.int64))
+            elif kind == step.MIXED:
+                mixed = self.tape.wholes(self.tape.whole())
+                self._without(node, mixed)
+                self._witness(np.array([(*node.chosen, j) for j in mixed.tolist()], dtype=np.int64))
+            elif kind == step.BRANCH:
+                stack.append(self._branch(node, self.tape.wholes(1)))
+            elif kind == step.PEEL:
+                self._peel(node, self.tape.wholes(self.tape.whole()))
+            else:
+                require(self._closes(stack.pop(), kind), "a leaf of its tree fails its test")
+
+    def _refresh(self, node: _Node) -> None:
+        """Build the node's matrix from S, unless it is at hand."""
+        if node.tau == self.tau:
+            return
+        order = np.concatenate([node.chosen, node.free]).astype(np.int64)
+        block = self.S.take(order, axis=0).take(order, axis=1)
+        G = -np.stack([block, np.maximum(block, 0)] if self.nonnegative else [block])
+        G[:, range(len(order)), range(len(order))] = self.tau - block.diagonal()
+        for _ in node.chosen:
+            require(G[0, 0, 0] > 0, "its chosen variables beat the threshold")
+            G = _eliminate(G, 0, np.arange(1, G.shape[1]))
+        node.matrix, node.places, node.tau = G, np.arange(len(node.free)), self.tau
+
+    def _without(self, node: _Node, variables: NDArray[np.uint16]) -> Ints:
+        """Take variables out of the node, and return their places in its matrix."""
+        at = node.free.searchsorted(variables)
+        present = len(at) and at.max() < len(node.free) and (node.free[at] == variables).all()
+        require(present, "a step names a variable that is not free")
+        keep = np.ones(len(node.free), bool)
+        keep[at] = False
+        places, node.free, node.places = node.places[at], node.free[keep], node.places[keep]
+        return places
+
+    def _branch(self, node: _Node, variable: NDArray[np.uint16]) -> _Node:
+        self._refresh(node)
+        pivot = self._without(node, variable)[0]
+        require(node.m > 0 and node.matrix[0, pivot, pivot] > 0, "it branches where it may not")
+        G = _eliminate(node.matrix, pivot, node.places)
+        if node.matrix.shape[1] > _KEPT:
+            node.matrix, node.tau = np.empty(0), np.nan
+        chosen = (*node.chosen, int(variable[0]))
+        return _Node(chosen, node.free, node.m - 1, np.arange(len(node.free)), G, self.tau)
+
+    def _slack(self) -> float:
+        return self.tau - self.below - self.margin(self.tau)
+
+    def _peel(self, node: _Node, variables: NDArray[np.uint16]) -> None:
+        self._refresh(node)
+        G, everyone = node.matrix[0], node.places
+        gone = self._without(node, variables)
+        squares = G[gone] ** 2
+        squares[np.arange(len(gone)), gone] = 0
+        if self.nonnegative:
+            squares *= G[gone] < 0
+        require(node.m > 1 and self._slack() > 0, "it peels where it may not")
+        added = _top_sums(squares.take(everyone, axis=1), node.m - 1)
+        require((added < G[gone, gone] * self._slack()).all(), "it peels a variable that matters")
+
+    def _witness(self, supports: Ints) -> None:
+        """Note that a vector of both signs does well on each support."""
+        require(self.nonnegative and supports.size, "it rules out a support by signs without cause")
+        require((np.diff(np.sort(supports)) > 0).all(), "a support repeats a variable")
+        for support in supports:
+            values, vectors = np.linalg.eigh(self.S[support[:, None], support])
+            require(vectors[:, -1].min() < 0 < vectors[:, -1].max(), "a vector has one sign only")
+            self.weakest_witness = min(self.weakest_witness, values[-1] - self.margin(values[-1]))
+
+    def _closes(self, node: _Node, kind: int) -> bool:
+        self._refresh(node)
+        n, m, places = len(node.free), node.m, node.places
+        if kind == step.FEW and (m == 0 or (n < m and self._slack() > 0)):
+            return True
+        is_dominance = kind in (step.DOMINANT, step.DOMINANT_FINE)
+        layer = self.tape.whole() if is_dominance else 0
+        require(layer < len(node.matrix), "a step names a layer that is not there")
+        diagonal = node.matrix[layer].diagonal()[places]
+        if not (diagonal > 0).all():
+            return False
+        if kind == step.FEW:
+            return min(m, n) <= 1
+        G = node.matrix[layer]
+        G = G.take(places, axis=0).take(places, axis=1) if n < len(G) else G
+        if kind == step.CHOLESKY:
+            factor = np.linalg.cholesky(G + self.margin(self.tau) / 4 * np.eye(n))
+            return bool(np.isfinite(factor).all())
+        require(is_dominance and min(m, n) > 1, "it has an unknown step")
+        weights = self.tape.wholes(n) if kind == step.DOMINANT else self.tape.reals(n)
+        v = weights / np.sqrt(diagonal)
+        require(weights.min() > 1e-30 and weights.max() < 1e30, "a weight is out of range")
+        couplings = np.maximum(-G, 0) if self.nonnegative else np.abs(G)
+        couplings *= v
+        couplings.flat[:: n + 1] = 0
+        return bool((_top_sums(couplings, m - 1) <= diagonal * v).all())

@@ -1,0 +1,66 @@
+"""What the largest entries of each row say, before any submatrix is formed.
+
+If supports of s − 1 variables reach at most U, then one of s variables that holds j reaches at
+most the larger eigenvalue of [[U, r], [r, S_jj]], where r² is the sum of the s − 1 largest squares
+off the diagonal in row j. Call that the ceiling of j.
+"""
+
+import numpy as np
+
+from cvxspca.arrays import EPS, Floats
+from cvxspca.certificates.cardinality_steps import TABLE_DEPTH
+from cvxspca.covariance import Covariance
+from cvxspca.monitor import Monitor
+from cvxspca.problem import Problem
+
+
+class Screen:
+    """The largest squares of every row, from one pass over the matrix in blocks."""
+
+    def __init__(self, covariance: Covariance, problem: Problem, monitor: Monitor) -> None:
+        self.covariance = covariance
+        self.anchor = problem.anchor
+        depth = max(1, min(problem.k - 1, TABLE_DEPTH))
+        # A row that there was no time to read keeps the largest sums possible.
+        self.sums = np.outer(np.arange(depth + 1), np.full(covariance.p, covariance.scale**2))
+        for start, rows in covariance.row_blocks():
+            squares = np.square(np.maximum(rows, 0) if problem.nonnegative else rows)
+            np.fill_diagonal(squares[:, start:], 0)
+            squares.partition(covariance.p - depth)
+            largest = np.sort(squares[:, -depth:])[:, ::-1]
+            self.sums[1:, start : start + len(rows)] = largest.cumsum(axis=1).T
+            monitor.report(f"screening row {start:,} of {covariance.p:,}")
+            if monitor.stop:
+                break
+
+    def margin(self, size: int, tau: float) -> float:
+        """Return what the checker adds for rounding."""
+        covariance = self.covariance
+        relative = 4 * (covariance.p + 2) * EPS * (abs(tau) + covariance.scale)
+        return size * (relative + 2 * covariance.entry_error) + (1e-140 if covariance.scale else 0)
+
+    def reach(self, size: int) -> Floats:
+        """Bound the sum of the size − 1 largest squares of each row."""
+        depth = len(self.sums) - 1
+        return self.sums[size - 1] if size <= depth + 1 else self.sums[depth] * ((size - 1) / depth)
+
+    def ceilings(self, size: int, below: float) -> Floats:
+        """Return the ceiling of every variable, given the bound for one variable fewer."""
+        half = (below - self.covariance.diagonal) / 2
+        ceilings: Floats = below - half + np.sqrt(half**2 + self.reach(size))
+        ceilings[self.anchor] = np.inf
+        return ceilings
+
+    def bound(self, size: int, below: float) -> float:
+        """Return the bound that needs no search. Past the table's depth it ignores `below`."""
+        diagonal = self.covariance.diagonal
+        if size == 1:
+            best = diagonal[self.anchor[0]] if len(self.anchor) else diagonal.max()
+            return float(best + 2 * self.covariance.entry_error)
+        if size == len(self.anchor):
+            bound = np.linalg.eigvalsh(self.covariance.submatrix(self.anchor))[-1]
+        elif size > TABLE_DEPTH:
+            bound = (diagonal + np.sqrt((size - 1) * self.reach(size))).max()
+        else:
+            bound = np.partition(self.ceilings(size, below), -size)[-size]
+        return float(bound + self.margin(size, bound))
