@@ -1,0 +1,188 @@
+"""Relaxations side by side."""
+
+from collections.abc import Iterable
+from importlib import import_module
+from itertools import product
+from typing import TYPE_CHECKING, Any
+
+from cvxspca.api.relax import relax, relax_stated
+from cvxspca.conic.availability import canonical, known_solvers, usable_solver
+from cvxspca.covariance import Covariance, MatrixLike, as_covariance
+from cvxspca.errors import CvxspcaError, InputError
+from cvxspca.exact import Request, search
+from cvxspca.lifted.program import Relaxation
+from cvxspca.lifted.registry import RELAXATIONS, find, require_holds
+from cvxspca.lifted.settings import Settings
+from cvxspca.monitor import Monitor, Status
+from cvxspca.problem import Problem
+from cvxspca.solution import relative_gap
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_COLUMNS = {
+    "relaxation": str,
+    "upper_bound": float,
+    "value": float,
+    "gap": float,
+    "rank": "Int64",
+    "seconds": float,
+    "solver": str,
+    "optimum": float,
+    "lifted_value": float,
+    "penalty": float,
+    "status": str,
+    "note": str,
+}
+_NOTES = {
+    Status.TIME_LIMIT: "ran out of time, so the bound is valid but loose",
+    Status.INTERRUPTED: "interrupted, so the bound is valid but loose",
+    None: "the bound is valid but does not confirm the solver's value",
+}
+
+
+def compare(
+    S: MatrixLike,
+    k: int | Iterable[int] | None = None,
+    *,
+    q: float | None = None,
+    rho: float | Iterable[float] | None = None,
+    relaxations: Iterable[str | Relaxation] | None = None,
+    solvers: Iterable[str] | None = None,
+    gap: float | None = None,
+    time_limit: float | None = 60,
+    progress: bool | None = None,
+) -> "pd.DataFrame":
+    """Solve several relaxations of one problem, and set each bound against the proven optimum.
+
+    A penalised form enters through the best bound over its penalty. A relaxation that is too
+    large, fails or runs out of time gets a row that says why, and the rest go on.
+
+    Parameters
+    ----------
+    S : array, DataFrame or Covariance
+    k, q, rho : optional
+        The constraint, as for `solve`. `k` or `rho` may be a list.
+    relaxations : list of str or Relaxation, optional
+        By default all that hold for q.
+    solvers : list of str, optional
+        Each relaxation is solved by each. By default by the fastest alone.
+    gap : float, optional
+        As for `relax`.
+    time_limit : float or None
+        Seconds for each row, and for the search for each optimum.
+    progress : bool, optional
+        Show progress on standard error. By default only a terminal does.
+
+    Returns
+    -------
+    DataFrame
+        One row a budget, relaxation and solver. `value` is that of the rounded component, `gap`
+        is (upper_bound − optimum) / |upper_bound|, and `status` is "solved" or explained by `note`.
+
+    Examples
+    --------
+    >>> import cvxspca as cs
+    >>> table = cs.compare(cs.datasets.pitprops(), k=5, relaxations=["basic", "perspective"])
+    >>> table[["relaxation", "upper_bound", "value", "gap", "solver"]].round(3)
+        relaxation  upper_bound  value    gap    solver
+    0        basic        3.458  3.406  0.015    native
+    1  perspective        3.412  3.406  0.002  CLARABEL
+    """
+    import pandas as pd
+
+    seconds = Monitor(time_limit).remaining
+    with Monitor(None, progress) as monitor:
+        covariance = as_covariance(S)
+        budgets = product(_listed("k", k), _listed("rho", rho))
+        problems = [Problem.stated(covariance.names, k, q, rho) for k, rho in budgets]
+        forms = _chosen(relaxations, problems[0].q)
+        requests = [_request(gap, solver) for solver in _listed("solvers", solvers)]
+        _load_libraries()
+        rows = []
+        for problem in problems:
+            group = [
+                _row(covariance, form, problem, settings, monitor.within(seconds))
+                for form, settings in product(forms, requests)
+            ]
+            rows += _against_optimum(covariance, problem, group, monitor.within(seconds))
+    budget = "rho" if problems[0].q else "k"
+    return pd.DataFrame(rows, columns=[budget, *_COLUMNS]).astype(_COLUMNS)
+
+
+def _listed(name: str, given: Any) -> list[Any]:
+    items = [given] if isinstance(given, str) or not isinstance(given, Iterable) else [*given]
+    if not items:
+        raise InputError(f"{name} is an empty list")
+    return items
+
+
+def _chosen(relaxations: Iterable[str | Relaxation] | None, q: float) -> list[Relaxation]:
+    if relaxations is None:
+        return [form for form in RELAXATIONS.values() if form.every_q or q == 0]
+    forms = [find(name) for name in _listed("relaxations", relaxations)]
+    for form in forms:
+        require_holds(form, q)
+    return forms
+
+
+def _request(gap: float | None, solver: str | None) -> Settings:
+    """Refuse an unknown solver. One that is known but not usable here gets rows that say so."""
+    if solver is not None and canonical(solver) not in known_solvers():
+        usable_solver(solver)
+    return Settings(Settings.stated(gap, None, None).gap, solver and canonical(solver), {})
+
+
+def _load_libraries() -> None:
+    """Keep the loading of CVXPY and of compiled code out of the first rows' times."""
+    import_module("cvxspca.lifted.whole")
+    relax([[2, 1, 0], [1, 2, 1], [0, 1, 1]], "basic", k=2)
+
+
+def _row(
+    covariance: Covariance, form: Relaxation, problem: Problem, settings: Settings, monitor: Monitor
+) -> dict[str, Any]:
+    row: dict[str, Any] = {"relaxation": form.name, "solver": settings.solver or ""}
+    if monitor.stop is Status.INTERRUPTED:
+        return row | {"status": str(monitor.stop), "note": "interrupted before it began"}
+    monitor.report(f"{form.name} for {problem}")
+    try:
+        if settings.solver:
+            usable_solver(settings.solver)
+        # By duality, the best bound over the penalty is the value of the form with a budget.
+        budgeted = RELAXATIONS["basic"] if form.penalty == "l1" else form
+        relaxed = relax_stated(covariance, budgeted, problem, settings, monitor)
+    except Exception as error:  # a plug-in may raise anything
+        cause = str(error) if isinstance(error, CvxspcaError) else repr(error)
+        return row | {"status": "failed", "note": cause}
+    multipliers = relaxed.certificate.arrays
+    return row | {
+        "upper_bound": relaxed.upper_bound,
+        "value": relaxed.value,
+        "rank": relaxed.rank,
+        "seconds": relaxed.seconds,
+        "solver": relaxed.solver,
+        "lifted_value": relaxed.lifted_value,
+        "penalty": form.penalty and multipliers.get("level" if form.penalty == "l1" else "penalty"),
+        "status": "solved" if relaxed.converged else str(relaxed.stop or "inaccurate"),
+        "note": "" if relaxed.converged else _NOTES[relaxed.stop],
+    }
+
+
+def _against_optimum(
+    covariance: Covariance, problem: Problem, rows: list[dict[str, Any]], monitor: Monitor
+) -> list[dict[str, Any]]:
+    """Add each row's budget, and its gap to the best value that is known."""
+    monitor.report(f"searching for the optimum of {problem}")
+    request = Request.stated(problem)
+    [found] = search(covariance, [problem], request, monitor)
+    solved = [row for row in rows if "value" in row]
+    optimum = max([covariance.variance(found.loadings), *(row["value"] for row in solved)])
+    bound = min([found.proof.bound, *(row["upper_bound"] for row in solved)])
+    for row in solved:
+        row["gap"] = relative_gap(optimum, row["upper_bound"])
+        if relative_gap(optimum, bound) > request.gap:
+            caveat = f"the optimum is the best value found, not proven: it may reach {bound:.7g}"
+            row["note"] = "; ".join(filter(None, [row["note"], caveat]))
+    budget = {"rho": problem.rho} if problem.q else {"k": int(problem.rho)}
+    return [row | budget | {"optimum": optimum} for row in rows]

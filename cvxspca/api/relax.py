@@ -1,0 +1,200 @@
+"""Solve a convex relaxation, or hand it over as a CVXPY program."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from cvxspca.covariance import Covariance, MatrixLike, as_covariance
+from cvxspca.errors import InputError
+from cvxspca.exact import Request, search
+from cvxspca.lifted.program import Program, Relaxation
+from cvxspca.lifted.registry import BUILT_IN, find, stated_problem
+from cvxspca.lifted.result import RelaxedSolution
+from cvxspca.lifted.settings import Settings, Solved
+from cvxspca.lifted.solve import rounded, solve_relaxation
+from cvxspca.lifted.working_set import solve_on_working_sets
+from cvxspca.monitor import Monitor
+from cvxspca.problem import AnyProblem, PenalisedProblem, Problem
+from cvxspca.solution import Path
+
+__all__ = ["RelaxedSolution", "formulate", "penalty_path", "relax", "relax_stated"]
+
+
+def relax(
+    S: MatrixLike,
+    relaxation: str | Relaxation = "basic",
+    k: int | None = None,
+    *,
+    q: float | None = None,
+    rho: float | None = None,
+    penalty: float | None = None,
+    n_components: int = 1,
+    gap: float | None = None,
+    time_limit: float | None = 60,
+    solver: str | None = None,
+    solver_options: Mapping[str, Any] | None = None,
+    progress: bool | None = None,
+) -> RelaxedSolution:
+    """Solve a convex relaxation, prove its bound, and round it to a sparse component.
+
+    The bound is worked out from the dual variables, so it holds however badly the solver did.
+    A time limit or Ctrl-C returns the best point and the best valid bound so far.
+
+    Parameters
+    ----------
+    S : array, DataFrame or Covariance
+        A symmetric matrix. For observations in rows, use `Covariance.from_data`.
+    relaxation : str or Relaxation
+        A name from `relaxations`, or one of your own.
+    k, q, rho : optional
+        The constraint, as for `solve`.
+    penalty : float, optional
+        For "l1", "fantope" and "l0", in the units of S.
+    n_components : int
+        For "fantope", the dimension of the subspace.
+    gap : float, optional
+        The relative gap to reach between the relaxation's value and its bound: by default 1e-4.
+    time_limit : float or None
+        Seconds.
+    solver : str, optional
+        A name from `solvers`. By default the fastest for this program.
+    solver_options : mapping, optional
+        Passed to the named CVXPY solver unchanged.
+    progress : bool, optional
+        Show progress on standard error. By default only a terminal does.
+
+    Returns
+    -------
+    RelaxedSolution
+
+    Examples
+    --------
+    >>> import cvxspca as cs
+    >>> S = cs.datasets.pitprops()
+    >>> relaxed = cs.relax(S, "spartrahedron", k=5)
+    >>> round(relaxed.value, 4), round(relaxed.upper_bound, 4)
+    (3.4062, 3.4098)
+    >>> round(cs.relax(S, "l1", penalty=0.2).lifted_value, 3)
+    2.648
+    """
+    with Monitor(time_limit, progress) as monitor:
+        covariance, form = as_covariance(S), find(relaxation)
+        problem = stated_problem(form, covariance.names, k, q, rho, penalty, n_components)
+        settings = Settings.stated(gap, solver, solver_options)
+        return relax_stated(covariance, form, problem, settings, monitor)
+
+
+def relax_stated(
+    covariance: Covariance,
+    relaxation: Relaxation,
+    problem: AnyProblem,
+    settings: Settings,
+    monitor: Monitor,
+) -> RelaxedSolution:
+    """Do the work of `relax` on checked arguments."""
+    solved = solve_relaxation(covariance, relaxation, problem, settings, monitor)
+    if relaxation.name not in BUILT_IN and isinstance(problem, Problem):
+        solved = _confirmed(covariance, problem, settings, monitor, solved)
+    return rounded(covariance, relaxation, problem, settings, monitor, solved)
+
+
+def _confirmed(
+    covariance: Covariance, problem: Problem, settings: Settings, monitor: Monitor, solved: Solved
+) -> Solved:
+    """Prove a plug-in's value to be a bound by the exact search: no checker knows its cuts."""
+    own = solved.outcome.proof
+    if own.bound - solved.value <= settings.slack(own.bound, covariance.scale):
+        return solved
+    [found] = search(covariance, [problem], Request(settings.gap / 2), monitor)
+    # The result is about the relaxation, so it claims no more than the relaxation gives.
+    proof = replace(found.proof, bound=max(found.proof.bound, solved.value))
+    if proof.bound >= own.bound:
+        return solved
+    stop = solved.outcome.stop or found.stop
+    return replace(solved, outcome=replace(solved.outcome, proof=proof, stop=stop))
+
+
+def formulate(
+    S: MatrixLike,
+    relaxation: str | Relaxation = "basic",
+    k: int | None = None,
+    *,
+    q: float | None = None,
+    rho: float | None = None,
+    penalty: float | None = None,
+    n_components: int = 1,
+) -> Program:
+    """Return a relaxation as the whole textbook CVXPY program, unsolved and in the units of S.
+
+    Parameters
+    ----------
+    S, relaxation, k, q, rho, penalty, n_components
+        As for `relax`.
+
+    Returns
+    -------
+    Program
+        ``.problem`` is the ``cvxpy.Problem`` and ``.X`` its lifted variable.
+
+    Examples
+    --------
+    >>> import cvxpy as cp, cvxspca as cs
+    >>> program = cs.formulate(cs.datasets.pitprops(), "basic", k=5)
+    >>> constraints = [*program.problem.constraints, program.X[0, 0] == 0]
+    >>> without_first = cp.Problem(program.problem.objective, constraints)
+    >>> round(float(without_first.solve(solver="CLARABEL")), 2)
+    3.15
+    """
+    from cvxspca.lifted.scaled import build_checked
+
+    covariance, form = as_covariance(S), find(relaxation)
+    problem = stated_problem(form, covariance.names, k, q, rho, penalty, n_components)
+    return build_checked(form, covariance.dense().copy(), problem)
+
+
+def penalty_path(
+    S: MatrixLike,
+    penalties: Iterable[float],
+    *,
+    n_components: int = 1,
+    gap: float | None = None,
+    time_limit: float | None = 60,
+    solver: str | None = None,
+    solver_options: Mapping[str, Any] | None = None,
+    progress: bool | None = None,
+) -> Path:
+    """Solve "l1", or "fantope" for several components, at each penalty, each from the last.
+
+    Parameters
+    ----------
+    S : array, DataFrame or Covariance
+    penalties : iterable of float
+        The solutions come in the same order. They are found from the largest penalty down.
+    n_components, gap, time_limit, solver, solver_options, progress
+        As for `relax`. The time limit is for the whole path.
+
+    Returns
+    -------
+    Path
+        Of `RelaxedSolution`.
+
+    Examples
+    --------
+    >>> import cvxspca as cs
+    >>> path = cs.penalty_path(cs.datasets.pitprops(), [0.1, 0.2, 0.5])
+    >>> [round(step.lifted_value, 3) for step in path]
+    [3.346, 2.648, 1.025]
+    """
+    with Monitor(time_limit, progress) as monitor:
+        covariance = as_covariance(S)
+        if not (isinstance(penalties, Iterable) and (penalties := [*penalties])):
+            raise InputError("penalties must be a list of at least one number")
+        problems = [PenalisedProblem(covariance.p, "l1", x, n_components) for x in penalties]
+        form = find("l1" if n_components == 1 else "fantope")
+        settings = Settings.stated(gap, solver, solver_options)
+        solutions, start = {}, None
+        for problem in sorted(set(problems), key=lambda problem: -problem.penalty):
+            solved = solve_on_working_sets(covariance, form, problem, settings, monitor, start)
+            solutions[problem] = rounded(covariance, form, problem, settings, monitor, solved)
+            start = solved.outcome
+        return Path(tuple(solutions[problem] for problem in problems))

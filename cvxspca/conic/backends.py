@@ -1,0 +1,48 @@
+"""Each solver's own words for a tolerance and a time limit."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Backend:
+    """How to ask one solver for an accuracy and a deadline, through CVXPY's keywords."""
+
+    tolerances: tuple[str, ...] = ()
+    time_limit: str | None = None
+    group: str | None = None  # the keyword under which the time limit is nested
+    first_order: bool = False  # small memory, short steps, and each digit is dear
+    fixed: Mapping[str, Any] = field(default_factory=dict)
+
+    def options(self, tolerance: float, seconds: float, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the keywords of a solve. The caller's come last, and are not altered."""
+        options = {**self.fixed, **dict.fromkeys(self.tolerances, tolerance)}
+        limit = {self.time_limit: seconds} if self.time_limit and seconds < math.inf else {}
+        if self.group:
+            return {**options, **given, self.group: {**limit, **given.get(self.group, {})}}
+        return {**options, **limit, **given}
+
+
+# Any iterate gives a valid bound, so one that the solver does not vouch for is still wanted.
+_KEEP_ITERATE = {"accept_unknown": True}
+
+BACKENDS = {
+    "SCS": Backend(("eps_abs", "eps_rel"), "time_limit_secs", first_order=True),
+    "CLARABEL": Backend(
+        ("tol_gap_abs", "tol_gap_rel", "tol_feas"), "time_limit", fixed=_KEEP_ITERATE
+    ),
+    "MOSEK": Backend(("eps",), "MSK_DPAR_OPTIMIZER_MAX_TIME", "mosek_params", fixed=_KEEP_ITERATE),
+    "COPT": Backend(("FeasTol", "DualTol"), "TimeLimit"),
+    "CVXOPT": Backend(("abstol", "reltol", "feastol")),
+    "SDPA": Backend(("epsilonStar", "epsilonDash")),
+    "ECOS": Backend(("abstol", "reltol", "feastol")),
+    "QOCO": Backend(("abstol", "reltol")),
+    "GUROBI": Backend(("BarQCPConvTol",), "TimeLimit"),
+}
+
+
+def backend(solver: str) -> Backend:
+    """Return a solver's entry. One without an entry runs at its own default accuracy."""
+    return BACKENDS.get(solver, Backend())

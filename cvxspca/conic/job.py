@@ -1,0 +1,72 @@
+"""Solve one CVXPY problem to a series of tolerances."""
+
+import time
+import warnings
+from collections.abc import Generator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import cvxpy as cp
+from cvxpy.reductions.solution import Solution
+
+from cvxspca.conic.backends import backend
+from cvxspca.errors import SolverError
+from cvxspca.monitor import Status
+
+_SCS_INTERRUPTED = -5  # SCS catches Ctrl-C itself, and drops its iterate
+
+
+@dataclass(frozen=True)
+class Step:
+    """What one call of the solver left: its last iterate if it has one, and why it ended."""
+
+    solution: Solution | None
+    stop: Status | None = None
+
+
+@dataclass(frozen=True)
+class Job:
+    """A problem with all that is needed to solve it, here or in another process."""
+
+    program: cp.Problem
+    solver: str
+    tolerances: Sequence[float]
+    options: Mapping[str, Any]
+    deadline: float  # on the clock of time.time, which processes share
+
+    def steps(self) -> Generator[Step, None, None]:
+        """Solve to each tolerance in turn, for as long as the solver reaches them."""
+        for tolerance in self.tolerances:
+            try:
+                step = self._step(tolerance)
+            except Exception as error:  # each solver has exceptions of its own
+                cause = " ".join(str(error).split()) or type(error).__name__
+                raise SolverError(f"{self.solver} failed: {cause}") from error
+            yield step
+            if step.solution is None or step.solution.status != cp.OPTIMAL:
+                return
+
+    def _step(self, tolerance: float) -> Step:
+        # Compile first, since a solver's time limit leaves that out.
+        keywords = backend(self.solver).options
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            data, chain, inverse = self.program.get_problem_data(
+                self.solver, solver_opts=keywords(tolerance, float("inf"), self.options)
+            )
+            if (seconds := self.deadline - time.time()) <= 0:
+                return Step(None, Status.TIME_LIMIT)
+            options = keywords(tolerance, seconds, self.options)
+            verbose = options.pop("verbose", False)
+            warm_start = options.pop("warm_start", backend(self.solver).first_order)
+            raw = chain.solve_via_data(self.program, data, warm_start, verbose, options)
+        if self.solver == "SCS" and raw["info"]["status_val"] == _SCS_INTERRUPTED:
+            return Step(None, Status.INTERRUPTED)
+        solution = chain.invert(raw, inverse)
+        solution.attr = {}  # the solver's own objects, which need not pickle
+        stop = Status.TIME_LIMIT if time.time() >= self.deadline else None
+        if solution.status in cp.settings.SOLUTION_PRESENT:
+            return Step(solution, stop)
+        # A solver that is cut short may have no iterate, or guess that the program is infeasible.
+        if (stop or self.options) and solution.status not in (cp.INFEASIBLE, cp.UNBOUNDED):
+            return Step(None, stop)
+        raise cp.SolverError(f"it ended with the status {solution.status!r}")

@@ -1,0 +1,96 @@
+"""From a lifted matrix to loadings."""
+
+import numpy as np
+
+from cvxspca.arrays import Floats, Ints
+from cvxspca.covariance import Covariance
+from cvxspca.local import round_and_polish
+from cvxspca.monitor import Monitor
+from cvxspca.problem import AnyProblem, PenalisedProblem, Problem
+
+_POLISH_STEPS = 30
+_LEVERAGE_CUTS = (0.0, 1e-12, 1e-9, 1e-7, 1e-5)
+
+
+def leading_eigenvectors(X: Floats, count: int) -> Floats:
+    """Return the first eigenvectors, one a row."""
+    if count == 1:
+        column = X[X.diagonal().argmax()]
+        guess = column / np.sqrt(column @ column)
+        # Most solutions have rank one, and then any column is the eigenvector.
+        if (guess @ X @ guess) ** 2 >= (1 - 1e-14) * np.vdot(X, X):
+            return np.asarray(guess[None])
+    return np.linalg.eigh(X)[1].T[::-1][:count]
+
+
+def widened(vectors: Floats, active: Ints, p: int) -> Floats:
+    """Return rows of length p that are zero outside `active`."""
+    rows = np.zeros((len(vectors), p))
+    rows[:, active] = vectors
+    return rows
+
+
+def round_lifted(
+    covariance: Covariance, problem: AnyProblem, vectors: Floats, monitor: Monitor
+) -> tuple[Floats, float]:
+    """Return feasible, polished rows from X's eigenvectors, and the problem's objective there."""
+    if isinstance(problem, Problem):
+        b = round_and_polish(covariance, problem, vectors[0], monitor)
+        return b[None], covariance.variance(b)
+    if problem.n_components > 1:
+        candidates = _subspaces(covariance, vectors)
+    else:
+        candidates = _polished(covariance, problem, vectors[0], monitor)
+    values = [_objective(covariance, problem, rows) for rows in candidates]
+    return candidates[int(np.argmax(values))], max(values)
+
+
+def _objective(covariance: Covariance, problem: PenalisedProblem, rows: Floats) -> float:
+    V = rows[:, rows.any(axis=0)]
+    if problem.norm == "l0":
+        size = V.shape[1]
+    else:
+        size = np.abs(V).sum() ** 2 if len(V) == 1 else np.abs(V.T @ V).sum()
+    return float(sum(map(covariance.variance, rows)) - problem.penalty * size)
+
+
+def _polished(
+    covariance: Covariance, problem: PenalisedProblem, vector: Floats, monitor: Monitor
+) -> list[Floats]:
+    """Return the best cut of the vector's largest entries, and where local search leads from it."""
+    order = np.argsort(-np.abs(vector), kind="stable")[: np.count_nonzero(vector)]
+    x, S = vector[order], covariance.submatrix(order)
+    variances = np.cumsum(x * (2 * np.tril(S, -1) @ x + S.diagonal() * x))
+    squares, counts = np.cumsum(x * x), np.arange(1, len(x) + 1)
+    sizes = counts if problem.norm == "l0" else np.cumsum(np.abs(x)) ** 2 / squares
+    k = int(np.argmax(variances / squares - problem.penalty * sizes)) + 1
+    cut = widened(x[None, :k] / np.sqrt(squares[k - 1]), order[:k], covariance.p)
+    if problem.norm == "l0":
+        nearby = [Problem(covariance.p, 0, n) for n in {1, max(1, k - 1), k, k + 1}]
+        return [cut, *(round_and_polish(covariance, n, vector, monitor)[None] for n in nearby)]
+
+    # At a maximiser of b'Sb − λ‖b‖₁², b is proportional to Sb soft-thresholded at λ‖b‖₁.
+    b = cut[0, order]
+    for _ in range(_POLISH_STEPS):
+        pull = S @ b
+        level = problem.penalty * np.abs(b).sum()
+        pull -= pull.clip(-level, level)
+        if not pull.any() or monitor.stop:
+            break
+        b, previous = pull / np.linalg.norm(pull), b
+        if b @ previous > 1 - 1e-12:
+            break
+    single = np.arange(covariance.p) == covariance.diagonal.argmax()
+    return [cut, widened(b[None], order, covariance.p), single[None] * 1.0]
+
+
+def _subspaces(covariance: Covariance, vectors: Floats) -> list[Floats]:
+    """Return the principal axes of the subspace, with its faintest variables cut at each level."""
+    leverage = (vectors * vectors).sum(axis=0)
+    supports = (np.flatnonzero(leverage > cut) for cut in _LEVERAGE_CUTS)
+    subspaces = []
+    for keep in {len(keep): keep for keep in supports if len(keep) >= len(vectors)}.values():
+        basis = np.linalg.qr(vectors[:, keep].T)[0]
+        axes = np.linalg.eigh(basis.T @ covariance.submatrix(keep) @ basis)[1]
+        subspaces.append(widened((basis @ axes).T[::-1], keep, covariance.p))
+    return subspaces

@@ -1,0 +1,71 @@
+"""Solve a relaxation, and round it."""
+
+import numpy as np
+
+from cvxspca.arrays import frozen
+from cvxspca.certificates.format import Certificate
+from cvxspca.conic import NATIVE
+from cvxspca.covariance import Covariance
+from cvxspca.errors import SolverError
+from cvxspca.lifted.program import Relaxation
+from cvxspca.lifted.registry import ON_WORKING_SETS
+from cvxspca.lifted.result import RelaxedSolution
+from cvxspca.lifted.rounding import leading_eigenvectors, round_lifted, widened
+from cvxspca.lifted.settings import Settings, Solved
+from cvxspca.lifted.working_set import solve_on_working_sets
+from cvxspca.monitor import Monitor
+from cvxspca.problem import AnyProblem, Problem
+from cvxspca.solution import oriented
+
+
+def solve_relaxation(
+    covariance: Covariance,
+    relaxation: Relaxation,
+    problem: AnyProblem,
+    settings: Settings,
+    monitor: Monitor,
+) -> Solved:
+    """Solve on working sets where the relaxation allows it, and otherwise whole."""
+    if relaxation.name in ON_WORKING_SETS:
+        return solve_on_working_sets(covariance, relaxation, problem, settings, monitor)
+    if settings.solver == NATIVE:
+        raise SolverError(
+            f"the native solver takes only {', '.join(ON_WORKING_SETS)}; "
+            f"for {relaxation.name} name SCS or CLARABEL, or leave the solver out"
+        )
+    from cvxspca.lifted.whole import solve_whole
+
+    return solve_whole(covariance, relaxation, problem, settings, monitor)
+
+
+def rounded(
+    covariance: Covariance,
+    relaxation: Relaxation,
+    problem: AnyProblem,
+    settings: Settings,
+    monitor: Monitor,
+    solved: Solved,
+) -> RelaxedSolution:
+    """Round the lifted matrix, and state the result."""
+    outcome, bound = solved.outcome, solved.outcome.proof.bound
+    count = 1 if isinstance(problem, Problem) else problem.n_components
+    vectors = widened(leading_eigenvectors(outcome.block, count), outcome.active, covariance.p)
+    components, value = round_lifted(covariance, problem, vectors, monitor)
+    converged = bound - solved.value <= settings.slack(bound, covariance.scale)
+    return RelaxedSolution(
+        loadings=components[0],
+        names=covariance.names,
+        value=value,
+        certificate=Certificate.of(covariance, problem, outcome.proof),
+        requested_gap=settings.gap,
+        stop=outcome.stop,
+        seconds=monitor.elapsed,
+        relaxation=relaxation.name,
+        solver=solved.solver,
+        lifted_value=solved.value,
+        converged=converged,
+        eigenvector=frozen(oriented(vectors[0])),
+        components=frozen(np.array([oriented(row) for row in components])),
+        active=frozen(outcome.active),
+        block=frozen(outcome.block),
+    )

@@ -1,0 +1,52 @@
+"""Solve `basic`, `l1` and `fantope` on working sets, natively or with a CVXPY solver inside."""
+
+from functools import partial
+
+import numpy as np
+
+from cvxspca.arrays import Floats
+from cvxspca.conic import NATIVE
+from cvxspca.covariance import Covariance
+from cvxspca.lifted.program import Relaxation
+from cvxspca.lifted.settings import Settings, Solved
+from cvxspca.monitor import Monitor
+from cvxspca.native import solve_lifted
+from cvxspca.outcome import LiftedOutcome
+from cvxspca.problem import AnyProblem, Problem
+
+
+def solve_on_working_sets(
+    covariance: Covariance,
+    relaxation: Relaxation,
+    problem: AnyProblem,
+    settings: Settings,
+    monitor: Monitor,
+    start: LiftedOutcome | None = None,
+) -> Solved:
+    """Return the solution for the whole matrix."""
+    solver = settings.solver or NATIVE
+    inner = None if solver == NATIVE else partial(_solve_block, relaxation, problem, settings)
+    outcome = solve_lifted(
+        covariance, problem, gap=settings.gap, monitor=monitor, inner=inner, start=start
+    )
+    value = np.vdot(covariance.block(outcome.active, outcome.active), outcome.block)
+    if not isinstance(problem, Problem):
+        value -= problem.penalty * np.abs(outcome.block).sum()
+    return Solved(outcome, float(value), solver)
+
+
+def _solve_block(
+    relaxation: Relaxation,
+    problem: AnyProblem,
+    settings: Settings,
+    S: Floats,
+    tolerance: float,
+    monitor: Monitor,
+) -> tuple[Floats, Floats] | None:
+    from cvxspca.lifted.scaled import ScaledProgram
+
+    program = ScaledProgram(relaxation, S, problem)
+    for step in program.run(str(settings.solver), [tolerance], settings.options, monitor):
+        if step.solution is not None and (iterate := program.iterate()):
+            return iterate.X, iterate.multipliers["W"]
+    return None
