@@ -1,0 +1,74 @@
+"""Write a table of results in the format that the file's name asks for."""
+
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from numpy.typing import NDArray
+
+from cvxspca.errors import InputError
+from cvxspca.tables.spelling import is_number
+
+Columns: TypeAlias = Mapping[str, Sequence[Any] | NDArray[Any]]
+
+SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet")
+_SHEET_ROWS, _SHEET_COLUMNS = 2**20, 2**14
+
+
+def require_room(path: Path, rows: int, columns: int = 1) -> None:
+    """Refuse a table that the format cannot hold."""
+    if path.suffix.lower() == ".xlsx" and (rows >= _SHEET_ROWS or columns > _SHEET_COLUMNS):
+        raise InputError(
+            f"{path.name}: a sheet holds {_SHEET_ROWS - 1:,} rows of {_SHEET_COLUMNS:,} columns, "
+            f"not {rows:,} of {columns:,}; write .csv or .parquet"
+        )
+
+
+def write_table(path: Path, columns: Columns) -> None:
+    """Write columns of text or numbers, so that no spreadsheet takes the text for a formula."""
+    import pyarrow as pa
+
+    table = pa.table({name: pa.array(cells, from_pandas=True) for name, cells in columns.items()})
+    require_room(path, *table.shape)
+    suffix = path.suffix.lower()
+    if suffix == ".parquet":
+        from pyarrow import parquet
+
+        parquet.write_table(table, path)
+    elif suffix == ".xlsx":
+        _write_sheet(path, table)
+    else:
+        _write_text(path, table, "," if suffix == ".csv" else "\t")
+
+
+def _write_sheet(path: Path, table: Any) -> None:
+    from xlsxwriter import Workbook
+
+    with path.open("wb") as file, Workbook(file, {"constant_memory": True}) as workbook:
+        sheet = workbook.add_worksheet()
+        columns = ([name, *table[name].to_pylist()] for name in table.column_names)
+        for i, row in enumerate(zip(*columns, strict=True)):
+            for j, cell in enumerate(row):
+                if isinstance(cell, int | float) and math.isfinite(cell):
+                    sheet.write_number(i, j, cell)
+                elif cell is not None:
+                    sheet.write_string(i, j, str(cell))
+
+
+def _write_text(path: Path, table: Any, separator: str) -> None:
+    import pyarrow as pa
+    from pyarrow import csv
+
+    columns = [
+        pa.array(map(_inert, column.to_pylist())) if column.type == pa.string() else column
+        for column in table.columns
+    ]
+    inert = pa.table(columns, names=list(map(_inert, table.column_names)))
+    csv.write_csv(inert, path, csv.WriteOptions(delimiter=separator))
+
+
+def _inert(cell: str | None) -> str | None:
+    """Put an apostrophe before text that a spreadsheet would run."""
+    runs = cell and cell.startswith(("=", "+", "-", "@", "\t", "\r")) and not is_number(cell)
+    return f"'{cell}" if runs else cell
