@@ -1,0 +1,131 @@
+"""``cvxspca solve``."""
+
+from argparse import Namespace
+from typing import TYPE_CHECKING, Any
+
+from cvxspca.cli import keywords
+from cvxspca.cli.outputs import Outputs, loadings_table
+from cvxspca.cli.report import Report, solution_record, was_interrupted
+from cvxspca.cli.source import Source
+from cvxspca.components.several import Components, solve_components
+from cvxspca.errors import InputError
+from cvxspca.parameters import whole_number
+from cvxspca.tables.write import Columns, require_room
+
+if TYPE_CHECKING:
+    from cvxspca.components.selection import CrossValidation
+
+
+def run(options: Namespace) -> Report:
+    """Find one or more components, with k given or chosen by cross-validation."""
+    count = _count(options)
+    outputs = Outputs(options)
+    source = Source.read(options)
+    outputs.expect_certificates(min(count, source.covariance.p))
+    for flag in ("scores", "biplot"):
+        if flag in outputs:
+            source.require_data(f"--{flag}")
+    if options.scores:
+        require_room(options.scores, len(source.table.rows))
+    shared = keywords.sides(options) | {"deflation": options.deflation, "refine": options.refine}
+    validation = _cross_validate(source, count, shared, options) if options.k == "cv" else None
+    components = solve_components(
+        source.covariance,
+        count,
+        validation.k if validation else _one_or_each(options.k),
+        q=options.q,
+        rho=_one_or_each(options.rho),
+        n_jobs=options.jobs,
+        **shared,
+        **keywords.effort(options),
+    )
+    names, labels = components.names, components.labels
+    outputs.table("output", lambda: loadings_table(names, labels, components.loadings))
+    outputs.table("scores", lambda: _scores(source, components))
+    outputs.certificates(components)
+    outputs.plot("plot", "loadings", components)
+    outputs.plot("biplot", "biplot", components, X=source.table.values)
+    outputs.plot("cv_plot", "cross_validation", validation)
+    body, record = _text(components), _record(components)
+    if validation:
+        cut = validation.k == validation.ks[-1] < len(names)
+        hint = "\nThe largest k that was tried is chosen: --k-max tries more." if cut else ""
+        body = f"{validation}{hint}\n\n{body}"
+        curve = validation.to_frame().to_dict("records")
+        record["cross_validation"] = {
+            "k": validation.k,
+            "complete": validation.complete,
+            "curve": curve,
+        }
+    return Report(source, body, record, outputs.write(), was_interrupted(components))
+
+
+def _count(options: Namespace) -> int:
+    """Check that the flags go together, and return the number of components."""
+    keywords.require_budget(options)
+    if options.k != "cv" and {options.k_max, options.folds, options.cv_plot} != {None}:
+        raise InputError("--k-max, --folds and --cv-plot go with -k cv")
+    budgets = [None] if options.k == "cv" else options.k or options.rho
+    stated = len(budgets) if options.components is None else options.components
+    count = whole_number("--components", stated)
+    if len(budgets) not in (1, count):
+        flag = "-k" if options.k else "--rho"
+        raise InputError(f"{flag} has {len(budgets)} entries, but --components is {count}")
+    if options.biplot and count < 2:
+        raise InputError("--biplot needs --components 2 or more")
+    return count
+
+
+def _one_or_each(budgets: list[Any] | None) -> Any:
+    return budgets[0] if budgets and len(budgets) == 1 else budgets
+
+
+def _cross_validate(
+    source: Source, count: int, shared: dict[str, Any], options: Namespace
+) -> "CrossValidation":
+    from cvxspca.components.selection import cross_validate
+
+    source.require_data("-k cv")
+    ks = None
+    if options.k_max is not None:
+        last = min(whole_number("--k-max", options.k_max), source.covariance.p)
+        ks = range(min(last, len({*(options.include or [None])})), last + 1)
+    return cross_validate(
+        source.table.values,
+        ks,
+        count,
+        cv=5 if options.folds is None else whole_number("--folds", options.folds, 2),
+        standardize=options.standardize,
+        missing=options.missing,
+        names=source.table.names,
+        time_limit=options.time_limit,
+        n_jobs=options.jobs,
+        **shared,
+    )
+
+
+def _scores(source: Source, components: Components) -> Columns:
+    table = source.table
+    scores = dict(zip(components.labels, components.scores(table.values).T, strict=True))
+    return {"row": table.labels or table.rows, **scores}
+
+
+def _text(components: Components) -> str:
+    if len(components) > 1:
+        return str(components)
+    share = components.explained_variance_ratio[0]
+    return f"{components[0]}\n\nExplained: {share:.2%} of the variance."
+
+
+def _record(components: Components) -> dict[str, Any]:
+    shares = zip(components.explained_variance, components.explained_variance_ratio, strict=True)
+    entries = [
+        solution_record(solution) | {"explained_variance": added, "explained_variance_ratio": share}
+        for solution, (added, share) in zip(components, shares, strict=True)
+    ]
+    several = len(components) > 1
+    return {
+        "components": entries,
+        "total_variance": components.total_variance,
+        "total_bound": components.total_bound if several else components[0].upper_bound,
+    }

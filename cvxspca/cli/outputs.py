@@ -1,0 +1,107 @@
+"""The files that a command writes: checked before the work, and written all or not at all."""
+
+import os
+from argparse import Namespace
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryFile
+
+from cvxspca.arrays import Floats
+from cvxspca.atomic import atomic_path
+from cvxspca.errors import InputError
+from cvxspca.solution import Solution
+from cvxspca.tables.write import SUFFIXES, Columns, write_table
+
+_PLOTS = (".png", ".svg", ".pdf")
+
+
+def numbered(path: Path, number: int) -> Path:
+    """Return proof-2.npz for proof.npz."""
+    return path.with_stem(f"{path.stem}-{number}")
+
+
+class Outputs:
+    """Collect what each output flag that was given will write."""
+
+    def __init__(self, options: Namespace) -> None:
+        self._input = Path(options.input)
+        self._owners: dict[str, str] = {}
+        self._writers: dict[Path, Callable[[Path], object]] = {}
+        self._paths: dict[str, Path] = {
+            name: path for name in options.outputs if (path := getattr(options, name))
+        }
+        for name, path in self._paths.items():
+            self._claim(name, path)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._paths
+
+    def expect_certificates(self, count: int) -> None:
+        """Check the numbered names that several certificates will get."""
+        for path in self._certificate_paths(count) if count > 1 else ():
+            self._claim("certificate", path)
+
+    def _certificate_paths(self, count: int) -> list[Path]:
+        if (path := self._paths.get("certificate")) is None:
+            return []
+        return [path] if count == 1 else [numbered(path, j + 1) for j in range(count)]
+
+    def _claim(self, name: str, path: Path) -> None:
+        flag = f"--{name.replace('_', '-')}"
+        real = Path(os.path.realpath(path))
+        key = str(real).casefold()  # as Windows and macOS compare names
+        suffixes = _PLOTS if "plot" in name else SUFFIXES
+        fault = None
+        if real.exists() and self._input.exists() and real.samefile(self._input):
+            fault = "that is the input"
+        elif key in self._owners:
+            fault = f"{self._owners[key]} writes that file too"
+        elif os.path.lexists(real) and not real.is_file():
+            fault = "that is not a regular file"
+        elif real.exists() and not os.access(real, os.W_OK):
+            fault = "that file is read-only"
+        elif name != "certificate" and path.suffix.lower() not in suffixes:
+            fault = f"the name must end in one of {', '.join(suffixes)}"
+        else:
+            try:
+                TemporaryFile(dir=real.parent).close()
+            except OSError as error:
+                fault = f"nothing can be written in that folder ({error.strerror})"
+        if fault:
+            raise InputError(f"{flag} {path}: {fault}")
+        self._owners[key] = flag
+
+    def table(self, name: str, columns: Callable[[], Columns]) -> None:
+        """Have a table written, if its flag was given."""
+        if name in self:
+            self._writers[self._paths[name]] = lambda path: write_table(path, columns())
+
+    def plot(self, name: str, kind: str, thing: object, **keywords: object) -> None:
+        """Have the function `kind` of `cvxspca.plot` drawn, if its flag was given."""
+        if name in self:
+            from cvxspca import plot
+
+            draw = getattr(plot, kind)
+            self._writers[self._paths[name]] = partial(plot.save, draw, thing, **keywords)
+
+    def certificates(self, solutions: Sequence[Solution]) -> None:
+        """Have each solution's certificate saved, if the flag was given."""
+        paths = self._certificate_paths(len(solutions))
+        self._writers |= {path: solutions[j].certificate.save for j, path in enumerate(paths)}
+
+    def write(self) -> list[str]:
+        """Write every file beside its place, move them in together, and return their names."""
+        with ExitStack() as moves:
+            for path, write in self._writers.items():
+                try:
+                    write(moves.enter_context(atomic_path(path)))
+                except OSError as error:
+                    raise InputError(f"{path}: {error.strerror or error}") from None
+        return [str(path) for path in self._writers]
+
+
+def loadings_table(names: Sequence[str], labels: Iterable[str], rows: Iterable[Floats]) -> Columns:
+    """Return one row a variable and one column a vector of loadings."""
+    return {"variable": names} | dict(zip(labels, rows, strict=True))
