@@ -1,0 +1,161 @@
+"""Several components: the estimator beside scikit-learn and abess, and the deflations."""
+
+import importlib.util
+import statistics
+import tracemalloc
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn import datasets, decomposition
+from sklearn.preprocessing import scale
+
+import cvxspca as cs
+from benchmarks.harness import Context, Table, factor_data, timed
+from cvxspca.arrays import Floats
+from cvxspca.components.plan import METHODS
+
+COMPONENTS = 3
+FROM_FOLDER = ("spambase", "communities", "eisen2", "stocks", "colon", "lymphoma")
+
+
+def run(context: Context) -> list[Table]:
+    """Measure each table."""
+    return [_peers(context), _deflations(context), _scaling(context)]
+
+
+def _data_sets(context: Context) -> Iterator[tuple[str, Floats]]:
+    yield "wine", scale(datasets.load_wine().data)
+    if context.quick:
+        return
+    yield "diabetes", scale(datasets.load_diabetes().data)
+    yield "breast cancer", scale(datasets.load_breast_cancer().data)
+    digits = datasets.load_digits().data
+    yield "digits", digits - digits.mean(axis=0)
+    yield "digits, transposed", scale(digits.T)
+    matrices = context.matrices() if context.data else {}
+    for name in filter(matrices.__contains__, FROM_FOLDER):
+        yield name, _rows_with_covariance(matrices[name])
+
+
+def _rows_with_covariance(S: Floats) -> Floats:
+    """Return centred rows, one more than the rank of S, whose covariance is S in some unit."""
+    values, vectors = np.linalg.eigh(S / S.diagonal().mean())
+    kept = values > 1e-7 * values[-1]
+    noise = np.random.default_rng(0).standard_normal((kept.sum() + 1, kept.sum()))
+    rotation = np.linalg.qr(noise - noise.mean(axis=0))[0]
+    return rotation @ (vectors[:, kept] * np.sqrt(values[kept] * kept.sum())).T
+
+
+def _share(X: Floats, W: Floats) -> float:
+    return float(((X @ np.linalg.pinv(W) @ W) ** 2).sum() / (X**2).sum())
+
+
+def _scikit_learn(X: Floats, alpha: float) -> Floats:
+    with warnings.catch_warnings(action="ignore"):
+        return decomposition.SparsePCA(COMPONENTS, alpha=alpha, random_state=0).fit(X).components_
+
+
+def _tuned_penalty(X: Floats, k: int) -> float:
+    """Bisect for about k non-zeros a component, with no component empty."""
+    low, high, tried = 0.0, float(np.linalg.norm(X, axis=0).max()), {}
+    for _ in range(8):
+        alpha = (low + high) / 2
+        counts = np.count_nonzero(_scikit_learn(X, alpha), axis=1)
+        tried[alpha] = (not counts.all(), abs(counts.mean() - k))
+        low, high = (alpha, high) if counts.all() and counts.mean() > k else (low, alpha)
+    return min(tried, key=tried.get)
+
+
+def _abess(X: Floats, k: int) -> Floats:
+    from abess.decomposition import SparsePCA
+
+    return SparsePCA(support_size=np.full((1, COMPONENTS), k)).fit(X, number=COMPONENTS).coef_.T
+
+
+def _against(name: str, X: Floats, peer: str, fit: Callable[[], Floats]) -> dict[str, Any]:
+    theirs, W = timed(fit)
+    ks = np.count_nonzero(W, axis=1).tolist()
+    ours, model = timed(lambda: cs.SparsePCA(COMPONENTS, ks, time_limit=10).fit(X))
+    return {
+        "data": name,
+        "n x p": f"{len(X)} x {X.shape[1]}",
+        "peer": peer,
+        "non-zeros": ", ".join(map(str, ks)),
+        "peer's variance": f"{_share(X, W):.4f}",
+        "variance": f"{_share(X, model.components_):.4f}",
+        "bound on any set": f"{model.total_bound_ / model.result_.total_variance:.4f}",
+        "proven": f"{sum(each.status == 'optimal' for each in model.solutions_)} of {COMPONENTS}",
+        "peer's time": theirs,
+        "time": ours,
+        "ratio": theirs / ours,
+    }
+
+
+def _peers(context: Context) -> Table:
+    rows = []
+    for name, X in _data_sets(context):
+        k = min(10, X.shape[1] // 3)
+        penalised = partial(_scikit_learn, X, _tuned_penalty(X, k))
+        rows.append(_against(name, X, "scikit-learn", penalised))
+        if importlib.util.find_spec("abess"):
+            rows.append(_against(name, X, "abess", partial(_abess, X, k)))
+    ratios = {
+        f"SparsePCA against {peer}, geometric mean": statistics.geometric_mean(
+            row["ratio"] for row in rows if row["peer"] == peer
+        )
+        for peer in dict.fromkeys(row["peer"] for row in rows)
+    }
+    method = (
+        "Three components, each with as many non-zeros as the peer's. Variance is the share in the "
+        "span of the loadings. The tuning of scikit-learn's penalty is not timed. A matrix from "
+        "the data folder becomes rows that have it as their covariance. Only cvxspca makes proofs."
+    )
+    return Table("Against other estimators", method, rows, ratios)
+
+
+def _deflations(context: Context) -> Table:
+    variants = {"default": {}} | {name: {"deflation": name, "refine": False} for name in METHODS}
+    rows = []
+    for name, S in context.matrices().items():
+        row: dict[str, Any] = {"matrix": name}
+        for label, options in variants.items():
+            components = cs.solve_components(S, COMPONENTS, 4, time_limit=2, **options)
+            row[label] = f"{components.explained_variance_ratio.sum():.5f}"
+        rows.append(row | {"bound": f"{components.total_bound / components.total_variance:.5f}"})
+    method = (
+        "The share of variance in the span of three components of four variables. The default is "
+        "generalized deflation with refinement."
+    )
+    return Table("Deflations", method, rows, {})
+
+
+def _peak_megabytes(call: Callable[[], object]) -> float:
+    tracemalloc.start()
+    call()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6
+
+
+def _scaling(context: Context) -> Table:
+    shapes = [(300, 30)] if context.quick else [(200_000, 100), (500, 500), (60, 20_000)]
+    rows = []
+    for n, p in shapes:
+        X = factor_data(n, p)
+        calls = {
+            "SparsePCA(3, k=5)": partial(cs.SparsePCA(3, k=5).fit, X),
+            "SparsePCACV()": partial(cs.SparsePCACV().fit, X),
+            "bootstrap, 10 resamples": partial(cs.bootstrap, cs.SparsePCA(3, k=5).fit(X), X, 10),
+        }
+        if p < n:
+            calls["numpy.cov"] = partial(np.cov, X, rowvar=False)
+        rows += [
+            {"n x p": f"{n} x {p}", "call": label, "time": timed(call, 3)[0]}
+            | {"peak MB": _peak_megabytes(call), "data MB": X.nbytes / 1e6}
+            for label, call in calls.items()
+        ]
+    method = "Five sparse factors in noise. The peak is what NumPy allocates besides the data."
+    return Table("Tall and wide data", method, rows, {})

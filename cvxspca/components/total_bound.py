@@ -1,0 +1,75 @@
+"""A bound on the variance that any set of sparse components can explain.
+
+The projector P onto the span of m components has trace at most m, and is zero outside the K
+variables that they use. So for every t ≥ 0, tr(SP) ≤ mt + tr((S − tI)P), and the last term is at
+most each of:
+
+- the sum of the K largest diagonal entries of the positive part of S − tI;
+- √m times the largest Frobenius norm of a K x K principal submatrix of S − tI.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cvxspca.arrays import EPS, Floats
+from cvxspca.covariance import Covariance
+from cvxspca.covariance.storage import Factored
+from cvxspca.problem import Problem
+
+_LARGEST_DECOMPOSITION = 3000
+_GRID = np.linspace(0, 1, 65)  # the values of t that are tried, as shares of the largest
+
+
+def total_bound(covariance: Covariance, problems: Sequence[Problem]) -> float:
+    """Bound tr(SP) over all sets with one feasible component for each problem."""
+    if problems[0].exclude:
+        covariance = covariance.restrict(problems[0].allowed)
+    m, p = len(problems), covariance.p
+    K = p if problems[0].q else min(p, sum(problem.k for problem in problems))
+    spectrum = _positive_spectrum(covariance)
+    bound = np.inf if spectrum is None else _spectral(*spectrum, m, K)
+    # Computing every entry of wide data takes far longer than its spectrum does.
+    if spectrum is None or covariance.is_dense:
+        bound = min(bound, _frobenius(covariance, m, K))
+    return float(bound + 8 * m * p * (covariance.entry_error + p * EPS * covariance.scale))
+
+
+def _positive_spectrum(covariance: Covariance) -> tuple[Floats, Floats] | None:
+    """Return the positive eigenvalues, rising, and the squared entries of their eigenvectors."""
+    storage = covariance.storage
+    if isinstance(storage, Factored):
+        F = storage.factor
+        plain = isinstance(F, np.ndarray) and not len(storage.core) and not storage.shift
+        if not plain or F.shape[1] > _LARGEST_DECOMPOSITION:
+            return None
+        values, vectors = np.linalg.eigh(F.T @ F)
+        positive = values > 0
+        return values[positive], (F @ vectors[:, positive]) ** 2 / values[positive]
+    if covariance.p > _LARGEST_DECOMPOSITION:
+        return None
+    values, vectors = np.linalg.eigh(storage.S)
+    return values[values > 0], vectors[:, values > 0] ** 2
+
+
+def _largest_sum(table: Floats, count: int) -> Floats:
+    """Return the sum of the `count` largest entries of each row."""
+    return np.asarray(np.partition(table, -count, axis=1)[:, -count:].sum(axis=1))
+
+
+def _spectral(values: Floats, squares: Floats, m: int, K: int) -> float:
+    # The m-th eigenvalue as t gives at most the variance of ordinary PCA.
+    t = _GRID * (values[-m] if len(values) >= m else 0.0)
+    diagonals = np.maximum(values - t[:, None], 0) @ squares.T
+    return float((m * t + _largest_sum(diagonals, K)).min())
+
+
+def _frobenius(covariance: Covariance, m: int, K: int) -> float:
+    off_diagonal = np.zeros(covariance.p)
+    for start, rows in covariance.row_blocks() if K > 1 else ():
+        squares = rows**2
+        np.fill_diagonal(squares[:, start:], 0)
+        off_diagonal[start : start + len(rows)] = _largest_sum(squares, K - 1)
+    t = _GRID * max(covariance.diagonal.max(), 0)
+    norms = np.sqrt(_largest_sum((covariance.diagonal - t[:, None]) ** 2 + off_diagonal, K))
+    return float((m * t + np.sqrt(m) * norms).min())

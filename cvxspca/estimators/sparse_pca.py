@@ -1,0 +1,148 @@
+"""The estimator with a given sparsity."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from cvxspca.components.observations import Missing
+from cvxspca.components.plan import Budgets, Counts
+from cvxspca.components.several import solve_components
+from cvxspca.covariance import Covariance
+from cvxspca.errors import InputError
+from cvxspca.estimators.base import Decomposition
+from cvxspca.problem import Variables
+
+_DEFAULT_K = 5
+
+
+class SparsePCA(Decomposition):
+    """Principal components with at most k variables each, and a proof for each.
+
+    Parameters
+    ----------
+    n_components : int
+    k : int or sequence of int, optional
+        The most variables in a component: one number for all, or one for each. It is 5 unless
+        `q` and `rho` are given.
+    q, rho, deflation, refine, include, exclude, nonnegative
+        As for `solve_components`.
+    standardize : bool
+        Give each variable unit variance first.
+    covariance : {"empirical", "precomputed"}
+        Whether `fit` takes observations in rows, or a covariance or correlation matrix. With a
+        matrix no mean is known, so `transform` takes observations as already centred.
+    missing : {"error", "drop", "pairwise"}
+        As for `Covariance.from_data`.
+    gap, time_limit, solver, solver_options, n_jobs, progress
+        As for `solve`. The time limit is for the whole set, and reaching it gives a warning.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components, p)
+        The loadings, as unit rows.
+    explained_variance_, explained_variance_ratio_ : ndarray of shape (n_components,)
+        What each component adds to the variance of the projection onto the span.
+    solutions_ : tuple of Solution
+        Each component with its bound and certificate.
+    covariance_ : Covariance
+        The matrix that the certificates are about.
+    result_ : Components
+        All of the above, with other measures of variance. It prints as a report.
+    mean_, scale_ : ndarray of shape (p,)
+    n_components_, n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        If X had column names.
+
+    Examples
+    --------
+    >>> import cvxspca as cs
+    >>> from sklearn.datasets import load_wine
+    >>> X = load_wine(as_frame=True).data
+    >>> model = cs.SparsePCA(n_components=2, k=3, standardize=True).fit(X)
+    >>> model.solutions_[0].selected
+    ('total_phenols', 'flavanoids', 'od280/od315_of_diluted_wines')
+    >>> model.transform(X).shape
+    (178, 2)
+    """
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        k: Counts = None,
+        *,
+        q: float | None = None,
+        rho: Budgets = None,
+        standardize: bool = False,
+        covariance: Literal["empirical", "precomputed"] = "empirical",
+        missing: Missing = "error",
+        deflation: str | None = None,
+        refine: bool = True,
+        include: Variables = None,
+        exclude: Variables = None,
+        nonnegative: bool = False,
+        gap: float | None = None,
+        time_limit: float | None = 60,
+        solver: str | None = None,
+        solver_options: Mapping[str, Any] | None = None,
+        n_jobs: int | None = None,
+        progress: bool | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.k = k
+        self.q = q
+        self.rho = rho
+        self.standardize = standardize
+        self.covariance = covariance
+        self.missing = missing
+        self.deflation = deflation
+        self.refine = refine
+        self.include = include
+        self.exclude = exclude
+        self.nonnegative = nonnegative
+        self.gap = gap
+        self.time_limit = time_limit
+        self.solver = solver
+        self.solver_options = solver_options
+        self.n_jobs = n_jobs
+        self.progress = progress
+
+    def fit(self, X: Any, y: object = None) -> Self:
+        """Find the components.
+
+        Parameters
+        ----------
+        X : array, DataFrame, SciPy sparse matrix, Dask array or Covariance
+            Observations in rows, or the matrix if `covariance` is "precomputed".
+        y : ignored
+        """
+        options = self.get_params()
+        for name in ("standardize", "covariance", "missing"):
+            del options[name]
+        if self.k is None and self.q is None and self.rho is None:
+            options["k"] = _DEFAULT_K
+        self._keep(solve_components(self._matrix(X), **options))
+        return self
+
+    def _matrix(self, X: Any) -> Any:
+        if self.covariance not in ("empirical", "precomputed"):
+            raise InputError(
+                f"covariance must be 'empirical' or 'precomputed', not {self.covariance!r}"
+            )
+        if isinstance(X, Covariance):
+            if self.standardize:
+                raise InputError("pass standardize to Covariance.from_data, or fit to the data")
+            self.n_features_in_ = X.p
+            vars(self).pop("feature_names_in_", None)
+            return X
+        X = self._checked(X, reset=True)
+        if self.covariance == "empirical":
+            return Covariance.from_data(X, self.standardize, missing=self.missing)
+        return _correlations(Covariance(X)) if self.standardize else X
+
+
+def _correlations(covariance: Covariance) -> Covariance:
+    if (covariance.diagonal < 0).any():
+        raise InputError("a matrix with a negative variance cannot be standardized")
+    divisor = np.sqrt(np.where(covariance.diagonal > 0, covariance.diagonal, 1.0))
+    return Covariance(covariance.dense() / np.outer(divisor, divisor), covariance.names)

@@ -1,0 +1,115 @@
+"""The estimator that chooses its own sparsity."""
+
+import warnings
+from collections.abc import Iterable
+from typing import Any, Self
+
+from sklearn.exceptions import ConvergenceWarning
+
+from cvxspca.components.observations import Missing
+from cvxspca.components.selection import cross_validate
+from cvxspca.components.several import solve_components
+from cvxspca.covariance import Covariance
+from cvxspca.estimators.base import Decomposition
+from cvxspca.monitor import Monitor
+from cvxspca.problem import Variables
+
+_SHARED = ("n_components", "deflation", "refine", "include", "exclude", "nonnegative", "n_jobs")
+
+
+class SparsePCACV(Decomposition):
+    """`SparsePCA` with k chosen by cross-validation and the one-standard-error rule.
+
+    Parameters
+    ----------
+    n_components : int
+        All have the same k.
+    ks : iterable of int, optional
+        The candidates: by default 1 to 20, and never more than there are variables.
+    cv : int, splitter, or iterable of (train, test) row positions
+        A number of folds splits the rows at random, the same way every time.
+    standardize, missing, deflation, refine, include, exclude, nonnegative, gap, progress
+        As for `SparsePCA`.
+    time_limit : float or None
+        Seconds, of which the folds get at most half.
+    n_jobs : int, optional
+        Workers for the folds and for the final search, through joblib.
+
+    Attributes
+    ----------
+    k_ : int
+        The smallest k whose held-out score is within one standard error of the highest.
+    cross_validation_ : CrossValidation
+        The score of each k in each fold. The other attributes are those of `SparsePCA`.
+
+    Examples
+    --------
+    >>> import cvxspca as cs, numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.standard_normal((500, 8)) + rng.standard_normal((500, 1)) * [2, 2, 2, 0, 0, 0, 0, 0]
+    >>> cs.SparsePCACV().fit(X).k_
+    3
+    """
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        ks: Iterable[int] | None = None,
+        *,
+        cv: Any = 5,
+        standardize: bool = False,
+        missing: Missing = "error",
+        deflation: str | None = None,
+        refine: bool = True,
+        include: Variables = None,
+        exclude: Variables = None,
+        nonnegative: bool = False,
+        gap: float | None = None,
+        time_limit: float | None = 60,
+        n_jobs: int | None = None,
+        progress: bool | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.ks = ks
+        self.cv = cv
+        self.standardize = standardize
+        self.missing = missing
+        self.deflation = deflation
+        self.refine = refine
+        self.include = include
+        self.exclude = exclude
+        self.nonnegative = nonnegative
+        self.gap = gap
+        self.time_limit = time_limit
+        self.n_jobs = n_jobs
+        self.progress = progress
+
+    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+        """Choose k, and then fit to all the rows.
+
+        Parameters
+        ----------
+        X : array, DataFrame or SciPy sparse matrix
+            Observations in rows.
+        y, groups : array, optional
+            Passed to a splitter.
+        """
+        clock, X = Monitor(self.time_limit), self._checked(X, reset=True)
+        covariance = Covariance.from_data(X, self.standardize, missing=self.missing)
+        shared = {name: getattr(self, name) for name in _SHARED}
+        is_splitter = hasattr(self.cv, "get_n_splits")
+        self.cross_validation_ = cross_validate(
+            X,
+            self.ks,
+            cv=self.cv.split(X, y, groups) if is_splitter else self.cv,
+            standardize=self.standardize,
+            missing=self.missing,
+            time_limit=clock.remaining / 2,
+            **shared,
+        )
+        if not self.cross_validation_.complete:
+            warnings.warn("the time limit cut the folds short", ConvergenceWarning, stacklevel=2)
+        self.k_ = self.cross_validation_.k
+        limits = {"gap": self.gap, "time_limit": clock.remaining, "progress": self.progress}
+        self._keep(solve_components(covariance, k=self.k_, **limits, **shared))
+        return self

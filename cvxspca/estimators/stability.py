@@ -1,0 +1,100 @@
+"""How often each variable is chosen when the rows are resampled."""
+
+import warnings
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from joblib import Parallel, delayed
+from scipy.optimize import linear_sum_assignment
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+
+from cvxspca.arrays import Bools, Floats
+from cvxspca.components.fitting import unproven
+from cvxspca.components.observations import as_table
+from cvxspca.components.plan import Plan
+from cvxspca.components.resampling import Rows, seconds_each
+from cvxspca.covariance import Covariance
+from cvxspca.errors import InputError
+from cvxspca.estimators.base import Decomposition
+from cvxspca.monitor import Monitor
+from cvxspca.parameters import whole_number
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def bootstrap(
+    model: Decomposition,
+    X: Any,
+    n_resamples: int = 100,
+    *,
+    random_state: int | np.random.Generator | None = 0,
+    time_limit: float | None = 60,
+    n_jobs: int | None = None,
+) -> "pd.DataFrame":
+    """Refit to rows drawn with replacement, and count how often each variable is chosen.
+
+    A certificate says that a component is the best for this sample. This says whether another
+    sample would choose the same variables. The refits use local search, and make no proof.
+
+    Parameters
+    ----------
+    model : SparsePCA or SparsePCACV
+        Fitted to X, or else a copy is fitted first. The k of a `SparsePCACV` is not chosen again.
+    X : array, DataFrame or SciPy sparse matrix
+        Observations in rows.
+    n_resamples : int
+    random_state : int, Generator or None
+        The result does not depend on `n_jobs`.
+    time_limit : float or None
+        Seconds for all the refits. Reaching it gives a warning.
+    n_jobs : int, optional
+        Refits to run at once, through joblib.
+
+    Returns
+    -------
+    DataFrame
+        One row a variable. The column of a component holds the share of resamples in which the
+        component most like it uses the variable; "any" holds the share in which some one does.
+
+    Examples
+    --------
+    >>> import cvxspca as cs, numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.standard_normal((200, 4)) + rng.standard_normal((200, 1)) * [2, 2, 0, 0]
+    >>> cs.bootstrap(cs.SparsePCA(k=2), X, 20)["PC1"].tolist()
+    [1.0, 1.0, 0.0, 0.0]
+    """
+    import pandas as pd
+
+    if not isinstance(model, Decomposition):
+        raise InputError(f"model must be a SparsePCA or SparsePCACV, not {type(model).__name__}")
+    if isinstance(X, Covariance) or getattr(model, "covariance", None) == "precomputed":
+        raise InputError("the bootstrap needs the observations, not their covariance")
+    count, X = whole_number("n_resamples", n_resamples), as_table(X)
+    seconds = seconds_each(time_limit, count, n_jobs)
+    if not hasattr(model, "result_"):
+        model = clone(model).fit(X)
+    result = model.result_
+    rows = Rows(model._checked(X, reset=False), result.names, model.standardize, model.missing)
+    task = (rows, result.plan, result.loadings, seconds)
+    generators = np.random.default_rng(random_state).spawn(count)
+    refits = Parallel(n_jobs)(delayed(_chosen)(*task, generator) for generator in generators)
+    chosen, complete = map(np.array, zip(*refits, strict=True))
+    if not complete.all():
+        message = f"the time limit cut {count - complete.sum()} of {count} refits short"
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    shares = np.vstack([chosen.mean(axis=0), chosen.any(axis=1).mean(axis=0)])
+    return pd.DataFrame(shares.T, index=result.names, columns=[*result.labels, "any"])
+
+
+def _chosen(
+    rows: Rows, plan: Plan, reference: Floats, seconds: float, generator: np.random.Generator
+) -> tuple[Bools, bool]:
+    """Return the supports of one refit, in the order of the components that they resemble."""
+    n = rows.X.shape[0]
+    covariance, monitor = rows.covariance(np.sort(generator.integers(n, size=n))), Monitor(seconds)
+    W = unproven(covariance, plan, monitor)
+    _, match = linear_sum_assignment(np.abs(reference @ W.T), maximize=True)
+    return W[match] != 0, not monitor.stop

@@ -1,0 +1,75 @@
+"""Figures of a fitting size, and names that stay text."""
+
+import os
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+
+from cvxspca.atomic import atomic_path
+from cvxspca.errors import InputError
+
+MOST_NAMES = 50
+_LONGEST_NAME = 32
+_SIZE_ME = "cvxspca: to be sized"
+
+
+def axes(ax: Axes | None, width: float = 6.4, height: float = 4.2) -> Axes:
+    """Return the caller's axes as they are, or new ones in a figure of this many inches."""
+    if ax is None:
+        import matplotlib.pyplot as plt
+
+        return plt.subplots(figsize=(width, height), layout="constrained")[1]
+    if isinstance(ax.figure, Figure) and ax.figure.get_label() == _SIZE_ME:
+        ax.figure.set_size_inches(width, height)
+    return ax
+
+
+def label(name: str) -> str:
+    """Return a name on one short line, with nothing that Matplotlib would read as a formula."""
+    line = " ".join("".join(c if c.isprintable() else " " for c in name).split())
+    if len(line) > _LONGEST_NAME:  # long names tend to differ at their ends
+        line = f"{line[: _LONGEST_NAME - 13]}…{line[-12:]}"
+    return line.replace("$", r"\$")
+
+
+def name_ticks(axis: Axis, names: Sequence[str], **style: Any) -> None:
+    """Label the positions 0, 1, ... with names."""
+    axis.set_ticks(range(len(names)), [label(name) for name in names], **style)
+
+
+def save(
+    plot: Callable[..., Axes], subject: Any, file: str | os.PathLike[str], **more: Any
+) -> None:
+    """Draw a plot without pyplot or a screen, and write it whole or not at all.
+
+    Parameters
+    ----------
+    plot : callable
+        One of the functions of this module.
+    subject : object
+        Its first argument.
+    file : path
+        Its suffix chooses the format, such as png, pdf or svg.
+    **more
+        Its other arguments.
+
+    Examples
+    --------
+    >>> import cvxspca as cs, os, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     solution = cs.solve(cs.datasets.pitprops(), k=5)
+    ...     cs.plot.save(cs.plot.loadings, solution, os.path.join(folder, "loadings.svg"))
+    ...     os.listdir(folder)
+    ['loadings.svg']
+    """
+    figure = Figure(layout="constrained")
+    figure.set_label(_SIZE_ME)
+    kind, known = os.path.splitext(file)[1][1:].lower(), figure.canvas.get_supported_filetypes()
+    if kind not in known:
+        raise InputError(f"the name of a plot must end in one of {', '.join(known)}, not {kind!r}")
+    plot(subject, ax=figure.subplots(), **more)
+    with atomic_path(file) as scratch:
+        figure.savefig(scratch, dpi=150)
