@@ -6,8 +6,8 @@ p x p matrix is needed. docs/certificates/threshold.md has the argument.
 """
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
@@ -27,13 +27,25 @@ class Dual:
     """The arrays of a proof.
 
     U is S clipped to ±`level`, plus `correction` in the rows and columns of the first variables
-    of `core`, with `level` on its diagonal. `ceiling` is a guess at the last eigenvalue that counts.
+    of `core`, with `level` on its diagonal. `ceiling` is a guess at the d-th eigenvalue.
     """
 
     level: float
     core: Ints
     correction: Floats
     ceiling: float
+
+    @classmethod
+    def read(cls, arrays: Arrays, p: int) -> Self:
+        """Check the form of untrusted arrays."""
+        level = float(read_floats(arrays, "level"))
+        require(level >= 0, "its level is negative")
+        core = read_ints(arrays, "core", None, below=p)
+        require(len(core) <= MAX_CORE, f"its core is past the limit of {MAX_CORE:,} variables")
+        require(len(set(core.tolist())) == len(core), "its core repeats a variable")
+        correction = read_floats(arrays, "correction", None, p)
+        require(len(correction) <= len(core), "it corrects more rows than its core has")
+        return cls(level, core, correction, float(read_floats(arrays, "ceiling")))
 
     def residual(self, covariance: Covariance, columns: Ints) -> Floats:
         """Return S − U in the rows of the core, for columns outside it."""
@@ -42,7 +54,7 @@ class Dual:
         corrected = U[: len(self.correction)]
         corrected += self.correction[:, columns]
         corrected.clip(-self.level, self.level, out=corrected)
-        return np.subtract(S, U, out=U)
+        return np.asarray(np.subtract(S, U, out=U))
 
     def core_residual(self, covariance: Covariance) -> Floats:
         """Return S − U on the core."""
@@ -53,7 +65,7 @@ class Dual:
 
     def proof(self, bound: float) -> Proof:
         """Pack the arrays with the bound that they establish."""
-        return Proof(KIND, {name: np.asarray(item) for name, item in asdict(self).items()}, bound)
+        return Proof(KIND, {name: np.asarray(item) for name, item in vars(self).items()}, bound)
 
 
 def _above(entries: Floats, level: float) -> Floats:
@@ -83,7 +95,7 @@ def fold(covariance: Covariance, dual: Dual, excess: Floats) -> tuple[Floats, Fl
     ceilings = covariance.diagonal - dual.level + excess
     linked = (excess > 0) | dual.correction.any(axis=0)
     linked[dual.core] = False
-    outside = np.flatnonzero(linked)
+    outside = np.flatnonzero(linked if len(dual.core) else [])
     charge = np.zeros((len(dual.core), len(dual.core)))
     width = _BLOCK_ENTRIES // max(1, len(dual.core))
     for start in range(0, len(outside), width):
@@ -101,13 +113,14 @@ def fold(covariance: Covariance, dual: Dual, excess: Floats) -> tuple[Floats, Fl
 def _eigenvalue_bounds(T: Floats, ceiling: float, count: int) -> tuple[Floats, float]:
     """Bound the largest eigenvalues, and give the size that rounding errors are relative to."""
     if count == 1 and len(T) > 50:
-        shifted = np.diag(np.full(len(T), ceiling)) - T
+        shifted = -T
+        np.fill_diagonal(shifted, ceiling - T.diagonal())
         try:
             if np.isfinite(np.linalg.cholesky(shifted).trace()):
                 return np.array([ceiling]), float(shifted.trace())
         except np.linalg.LinAlgError:
             pass
-    return np.linalg.eigvalsh(T), 0.0
+    return np.asarray(np.linalg.eigvalsh(T), float), 0.0
 
 
 def dual_bound(covariance: Covariance, problem: AnyProblem, dual: Dual, excess: Floats) -> float:
@@ -126,20 +139,13 @@ def dual_bound(covariance: Covariance, problem: AnyProblem, dual: Dual, excess: 
 
 def check(covariance: Covariance, problem: Any, arrays: Arrays) -> float:
     """Return the bound that untrusted arrays prove for the problem."""
-    level = float(read_floats(arrays, "level"))
-    require(level >= 0, "its level is negative")
+    dual = Dual.read(arrays, covariance.p)
     if not isinstance(problem, Problem):
         penalised = isinstance(problem, PenalisedProblem) and problem.norm == "l1"
         require(penalised, "a threshold proof does not cover an l0 penalty")
-        require(level <= problem.penalty, "its level is above the penalty")
-    core = read_ints(arrays, "core", None, below=covariance.p)
-    require(len(core) <= MAX_CORE, f"its core is past the limit of {MAX_CORE:,} variables")
-    require(len(set(core.tolist())) == len(core), "its core repeats a variable")
-    correction = read_floats(arrays, "correction", None, covariance.p)
-    require(len(correction) <= len(core), "it corrects more rows than its core has")
-    dual = Dual(level, core, correction, float(read_floats(arrays, "ceiling")))
+        require(dual.level <= problem.penalty, "its level is above the penalty")
     excess = np.zeros(covariance.p)
-    for _ in accumulate_excess(covariance, level, excess):
+    for _ in accumulate_excess(covariance, dual.level, excess):
         pass
     return dual_bound(covariance, problem, dual, excess)
 

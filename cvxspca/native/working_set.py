@@ -1,32 +1,25 @@
-"""Solve the program on the whole matrix."""
-
-from collections.abc import Callable
-from typing import TypeAlias
+"""Solve on a few variables, try to prove it for all, and add those that stand in the way."""
 
 import numpy as np
 
-from cvxspca.arrays import Floats
-from cvxspca.certificates.threshold import proof_from_dual
+from cvxspca.arrays import EPS, Floats, Ints
+from cvxspca.certificates import threshold
 from cvxspca.covariance import Covariance
-from cvxspca.monitor import Monitor
+from cvxspca.errors import InputError
+from cvxspca.monitor import Monitor, Status
+from cvxspca.native.admm import Admm
+from cvxspca.native.external import External, Inner, repaired
+from cvxspca.native.program import Point, Program, largest
+from cvxspca.native.prover import Prover, Verdict
+from cvxspca.native.rank_one import ascend
 from cvxspca.outcome import LiftedOutcome
-from cvxspca.problem import AnyProblem, Problem
+from cvxspca.problem import AnyProblem
 
-Inner: TypeAlias = Callable[[Floats, float, Monitor], tuple[Floats, Floats] | None]
-
-
-def _shift(values: Floats, total: float, most: float) -> float:
-    low, high = values.min() - 1, values.max()
-    for _ in range(60):
-        middle = (low + high) / 2
-        above = (values - middle).clip(0, most).sum() > total
-        low, high = (middle, high) if above else (low, middle)
-    return float(low)
-
-
-def _fantope(W: Floats, d: int) -> Floats:
-    values, V = np.linalg.eigh(W)
-    return np.asarray(V * (values - _shift(values, d, 1)).clip(0, 1) @ V.T)
+_MAX_ENTRIES = 2**24  # in the rows of S that a working set has: 128 MB
+_RESTARTS = 6
+_IDLE_ROUNDS = 4
+_GRACE_SECONDS = 0.3
+_SECONDS_PER_CUBE = 6e-10  # a generous price for the eigendecompositions that end a round
 
 
 def solve_lifted(
@@ -38,27 +31,173 @@ def solve_lifted(
     inner: Inner | None = None,
     start: LiftedOutcome | None = None,
 ) -> LiftedOutcome:
-    """Return a feasible X and a proof of a bound."""
-    S, p, step = covariance.dense(), covariance.p, covariance.scale or 1.0
-    d = 1 if isinstance(problem, Problem) else problem.n_components
-    Y, U = np.eye(p) * d / p, np.zeros((p, p))
-    for _ in range(1 if inner else 300):
-        if inner and not monitor.stop:
-            Y, U = inner(S, gap / 100, monitor) or (Y, U)
-        for _ in range(0 if inner or monitor.stop else 20):
-            W = _fantope(Y + (S - U) / step, d) + U / step
-            if isinstance(problem, Problem):
-                level = max(0, _shift(np.abs(W), problem.k_eff, np.inf))
+    """Solve `basic` for a `Problem`, or `l1` and `fantope` for a `PenalisedProblem`.
+
+    The result is the best feasible X and the best proof found, however the work ends: at the
+    relative `gap`, when the monitor stops it, or when no more progress can be made. The problem
+    must exclude no variables. `inner` takes the place of ADMM on working sets, and `start` is a
+    result for the same matrix and a nearby problem.
+    """
+    search = _Search(covariance, problem, gap, monitor)
+    if (inner or not search.solved) and not monitor.stop:
+        point, verdict = search.first_point(start)
+        if inner or not search.solved:
+            search.finish(search.refine(point, verdict, inner))
+    best = search.best
+    used = np.flatnonzero(best.X.diagonal())
+    X = best.X[np.ix_(used, used)]
+    stop = None if search.solved else monitor.stop or search.stop
+    return LiftedOutcome(best.active[used], (X + X.T) / 2, search.prover.proof, stop)
+
+
+class _Search:
+    """The best point and proof so far, and the steps that improve them."""
+
+    def __init__(
+        self, covariance: Covariance, problem: AnyProblem, gap: float, monitor: Monitor
+    ) -> None:
+        self.covariance, self.gap, self.monitor = covariance, gap, monitor
+        self.program = program = Program.of(problem)
+        self.limit = min(covariance.p, _MAX_ENTRIES // covariance.p)
+        if program.d > self.limit:
+            raise InputError(
+                f"with {covariance.p:,} variables, n_components is limited to {self.limit:,}"
+            )
+        self.prover = Prover(covariance, problem, self.limit)
+        self.stop: Status | None = None
+        active = np.sort(largest(covariance.diagonal, program.d))
+        S, level = covariance.submatrix(active), program.penalty
+        self.best = program.point(active, S, np.eye(program.d), S, level)
+
+    @property
+    def allowance(self) -> float:
+        """How far the bound may exceed the best value; never less than its rounding margin."""
+        covariance, size = self.covariance, abs(self.best.value)
+        error = EPS * self.prover.core_limit * (covariance.scale + size) + covariance.entry_error
+        rounding = 16 * self.program.d * (covariance.p + 4) * error
+        return max(self.gap / (1 + self.gap) * size, rounding)
+
+    @property
+    def solved(self) -> bool:
+        return self.prover.proof.bound - self.best.value <= self.allowance
+
+    def _record(self, point: Point) -> Point:
+        self.best = max(point, self.best, key=lambda candidate: candidate.value)
+        return point
+
+    def _examine(self, point: Point) -> Verdict:
+        return self.prover.examine(
+            point, self.best.value + self.allowance, self.allowance, self.monitor
+        )
+
+    def _ascend(self, variables: Ints, direction: Floats, count: int) -> Point:
+        top = largest(np.abs(direction), count)
+        arguments = variables[top], direction[top], self.limit, self.monitor
+        return self._record(ascend(self.covariance, self.program, *arguments))
+
+    def first_point(self, start: LiftedOutcome | None) -> tuple[Point, Verdict]:
+        """Go as far as the start, and matrices of rank one, will go."""
+        d = self.program.d
+        earlier = self._resume(start) if start and len(start.active) >= d else None
+        point = earlier or self.best
+        if d > 1:
+            return point, self._examine(point)
+        point = self._ascend(point.active, point.vectors[:, 0], len(point.active))
+        verdict = self._examine(point)
+        for _ in range(_RESTARTS):
+            if self.solved or self.monitor.stop:
+                return point, verdict
+            value, count = point.value, min(self.limit, max(10, len(point.active)))
+            for direction in verdict.directions.T[:3]:
+                other = self._ascend(verdict.dual.core, direction, count)
+                point = other if other.value > point.value + 0.1 * self.allowance else point
+            if point.value == value:
+                break
+            verdict = self._examine(point)
+        if earlier and earlier.value > point.value and not self.solved:
+            return earlier, self._examine(earlier)
+        return point, verdict
+
+    def _resume(self, start: LiftedOutcome) -> Point:
+        S, X = self.covariance.submatrix(start.active), start.block
+        U = np.zeros_like(S)
+        if start.proof.kind == threshold.KIND:
+            dual = threshold.Dual.read(start.proof.arrays, self.covariance.p)
+            U = _dual_on(dual, start.active, S)
+            U *= self.program.penalty / dual.level if self.program.penalty and dual.level else 1
+        rank = int(3 * X.trace() ** 2 / np.vdot(X, X)) + self.program.d
+        return self._record(repaired(self.program, start.active, S, X, U, rank))
+
+    def _grown(self, active: Ints, verdict: Verdict) -> Ints:
+        """Double the working set, or take all variables if that is hardly more."""
+        p, priority = self.covariance.p, verdict.priority.copy()
+        priority[active] = 0
+        count = min(int((priority > 0).sum()), max(20, len(active)), self.limit - len(active))
+        if self.limit == p and len(active) + count > 0.8 * p:
+            return np.arange(p)
+        return np.union1d(active, largest(priority, count))
+
+    def _run(self, solver: Admm | External, tolerance: float) -> tuple[Point | None, bool]:
+        """Run the solver, but leave time to prove its result."""
+        reserve = max(0.0, _SECONDS_PER_CUBE * len(solver.active) ** 3 - 2 * _GRACE_SECONDS)
+        monitor = self.monitor.within(self.monitor.remaining - reserve)
+        answer = (None, False) if monitor.stop else solver.run(tolerance, monitor)
+        self.stop = monitor.stop
+        return answer
+
+    def refine(self, point: Point, verdict: Verdict, inner: Inner | None) -> Point:
+        """Solve on ever larger working sets, ever more exactly, and return the last point."""
+        solver: Admm | External | None = None
+        idle, may_improve, borrowed = 0, True, inner is not None
+        while not self.monitor.stop:
+            # The gap that the working set's own solution is to blame for, and the rest.
+            inside, outside = verdict.inside - point.value, verdict.overall - verdict.inside
+            active = point.active
+            if outside > 0.3 * max(inside, self.allowance):
+                active = self._grown(active, verdict)
+            tolerance = max(0.5 * self.allowance, 0.2 * (inside + outside))
+            if len(active) == self.covariance.p:
+                tolerance = 0.95 * self.allowance
+            if solver is None or len(active) > len(point.active):
+                S, idle = self.covariance.submatrix(active), 0
+                if inner:
+                    solver = External(inner, self.program, active, S)
+                else:
+                    step = solver.step if isinstance(solver, Admm) else self.covariance.scale
+                    U = _dual_on(verdict.dual, active, S)
+                    solver = Admm(self.program, active, S, point, U, step or 1.0)
+            elif may_improve and idle < _IDLE_ROUNDS and inside > 0.1 * self.allowance:
+                tolerance = min(tolerance, 0.5 * inside)
             else:
-                level = problem.penalty / step
-            U = step * W.clip(-level, level)
-            Y = W - U / step
-        X = _fantope(Y, d)
-        if isinstance(problem, Problem) and np.abs(X).sum() > max(problem.k_eff, 1 + 1e-12):
-            share = (problem.k_eff - 1) / (np.abs(X).sum() - 1)
-            X = share * X + (1 - share) * np.diag(X.diagonal())
-        value = np.vdot(S, X) - getattr(problem, "penalty", 0) * np.abs(X).sum()
-        proof = proof_from_dual(covariance, problem, U)
-        if proof.bound - value <= gap * abs(proof.bound) or monitor.stop:
-            break
-    return LiftedOutcome(np.arange(p), (X + X.T) / 2, proof, monitor.stop)
+                break
+            found, may_improve = self._run(solver, tolerance)
+            if found and borrowed:  # a named solver's result owes nothing to the native steps
+                self.best, borrowed = found, False
+                self.prover.forget()
+            point = self._record(found or point)
+            if self.stop or not found:
+                break
+            verdict = self._examine(point)
+            if self.solved:
+                break
+            idle += verdict.inside - point.value > 0.9 * inside
+        return point
+
+    def finish(self, point: Point) -> None:
+        """Prove what can be proved, where the gap was not reached."""
+        if not self.solved:
+            hurried = bool(self.monitor.stop or self.stop)
+            monitor = Monitor(_GRACE_SECONDS) if self.monitor.stop else self.monitor
+            self.prover.settle(point, self.allowance, monitor, hurried)
+
+
+def _dual_on(dual: threshold.Dual, active: Ints, S: Floats) -> Floats:
+    """Return U on the sorted variables `active`, on which the matrix is S."""
+    corrected = dual.core[: len(dual.correction)]
+    _, at, rows = np.intersect1d(active, corrected, assume_unique=True, return_indices=True)
+    U: Floats = S.clip(-dual.level, dual.level)
+    U[at] += dual.correction[np.ix_(rows, active)]
+    U[:, at] = U[at].T
+    U = (U + U.T) / 2
+    np.fill_diagonal(U, dual.level)
+    return U
