@@ -1,6 +1,5 @@
 """Gather the blocks of a text file or a sheet into a grid."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -12,43 +11,39 @@ from cvxspca.errors import InputError
 from cvxspca.tables.cells import Block, NumberReader
 from cvxspca.tables.grid import Grid, Words, counted, listed
 from cvxspca.tables.layout import Layout
-from cvxspca.tables.options import Options, require_size
+from cvxspca.tables.options import MAX_CELLS, Options, require_size
 
 
 def gather(
-    blocks: Iterable[Block], layout: Layout, options: Options, separator: str | None = None
+    blocks: Iterable[Block], reader: NumberReader, layout: Layout, options: Options, height: int
 ) -> Grid:
-    """Read the blocks from `layout.first_row` on, leaving out rows that hold no data."""
-    reader = NumberReader(options, separator, layout.text_columns)
-    header, row = layout.header, layout.first_row
-    spelled = {layout.first_column, *layout.text_columns[:1]}
-    spelled |= {j for j, name in enumerate(header or []) if name == options.labels}
-    texts: dict[int, list[Any]] = defaultdict(list)
+    """Read about `height` rows from `layout.first_row` on, leaving out those with no data."""
+    values, used, row = np.empty((0, len(layout.header or ()))), 0, layout.first_row
+    texts: dict[int, list[Any]] = {j: [] for j in layout.label_columns}
     words: dict[int, Words] = {}
-    parts: list[Floats] = []
     rows, lengths, remarks = [], [], []
     for block in blocks:
-        values, wordy = reader.read(block)
+        part, wordy = reader.read(block)
         numbers = np.arange(row, row + block.height)
         row += block.height
         wanted = numbers <= (options.last_row or row)
-        keep = wanted & _holds_data(values, wordy, layout)
+        keep = wanted & _holds_data(part, wordy, layout)
         remarks += numbers[wanted & ~keep & wordy.any(axis=0)].tolist()
         _count_words(words, block, wordy & keep, numbers)
-        for j in spelled:
-            texts[j].append(block.column(j).filter(keep) if j < len(values) else _blank(keep))
-        parts.append(values if keep.all() else values[:, keep])
+        for j, chunks in texts.items():
+            chunks.append(block.column(j).filter(keep))
         rows.append(numbers[keep])
         lengths.append(block.lengths[keep])
-        require_size(sum(map(len, rows)) * max(len(values), len(header or ())))
+        values = _appended(values, used, (part if keep.all() else part[:, keep]).T, height)
+        used += len(rows[-1])
         if not wanted.all():
             break
-    if not sum(map(len, rows)):
+    if not used:
         raise InputError("it has no rows of numbers")
     grid = Grid(
-        values=_stacked(parts, len(header or ())),
+        values=values[:used],
         rows=np.concatenate(rows),
-        header=header,
+        header=layout.header,
         words=words,
         texts={j: pa.chunked_array(chunks) for j, chunks in texts.items()},
         notes=list(layout.notes),
@@ -78,17 +73,13 @@ def _count_words(words: dict[int, Words], block: Block, wordy: Bools, rows: Ints
         words.setdefault(j, first).count += int(wordy[j].sum())
 
 
-def _blank(keep: Bools) -> Any:
-    return pa.repeat("", int(keep.sum()))
-
-
-def _stacked(parts: list[Floats], width: int) -> Floats:
-    """Join the parts, freeing each as it is copied so that the table is held only once."""
-    end = sum(part.shape[1] for part in parts)
-    values = np.empty((end, max(width, *map(len, parts))))
-    while parts:
-        part = parts.pop().T
-        values[end - len(part) : end, : part.shape[1]] = part
-        values[end - len(part) : end, part.shape[1] :] = np.nan
-        end -= len(part)
+def _appended(values: Floats, used: int, part: Floats, height: int) -> Floats:
+    """Write rows below the used ones. Spare rows take no memory until they are written."""
+    end, width = used + len(part), max(values.shape[1], part.shape[1])
+    if end > len(values) or width > values.shape[1]:
+        require_size(end * width)
+        room = max(end, min(max(2 * end, height + height // 4), MAX_CELLS // max(width, 1)))
+        old, values = values[:used], np.empty((room, width))
+        values[:used, : old.shape[1]], values[:used, old.shape[1] :] = old, np.nan
+    values[used:end, : part.shape[1]], values[used:end, part.shape[1] :] = part, np.nan
     return values

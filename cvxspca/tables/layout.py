@@ -23,6 +23,7 @@ class Layout:
     header: list[str] | None
     text_columns: list[int]
     first_column: int  # the first that is not empty
+    label_columns: set[int]  # those that may turn out to be the row labels
     notes: list[str]
 
 
@@ -30,7 +31,7 @@ class _Head:
     """The top rows that are not empty, with each cell classed as a number, a word or neither."""
 
     def __init__(self, rows: list[list[str]], options: Options) -> None:
-        stripped = ([cell.strip() for cell in row] for row in rows)
+        stripped = (list(map(str.strip, row)) for row in rows)
         filled = {at: row for at, row in enumerate(stripped, options.top) if any(row)}
         if not filled:
             raise InputError(
@@ -102,13 +103,10 @@ def find_layout(rows: list[list[str]], options: Options) -> Layout:
     elif head.share(head.number)[header]:
         notes.append(f"the numbers in row {head.at[header]} are the names of the columns")
     words, numbers = head.word[start:].sum(axis=0), head.number[start:].sum(axis=0)
-    return Layout(
-        first_row=head.at[start],
-        header=None if header is None else head.names(header),
-        text_columns=np.flatnonzero(words > numbers).tolist(),
-        first_column=int(np.argmax(words + numbers > 0)),
-        notes=notes,
-    )
+    names = None if header is None else head.names(header)
+    texts, first = np.flatnonzero(words > numbers).tolist(), int(np.argmax(words + numbers > 0))
+    asked = (j for j, name in enumerate(names or []) if name == options.labels)
+    return Layout(head.at[start], names, texts, first, {first, *texts[:1], *asked}, notes)
 
 
 def _find_header(head: _Head) -> int | None:

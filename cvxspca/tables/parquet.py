@@ -43,7 +43,7 @@ def _read(file: Any, options: Options) -> Grid:
             if _is_numeric(column.type):
                 grid.values[:, j] = column.cast(pa.float64(), safe=False).to_numpy()
             else:
-                _read_text(grid, j, column, NumberReader(options, None, ()))
+                _read_text(grid, j, column, NumberReader(options, None, []))
     return grid
 
 
@@ -59,7 +59,7 @@ def _read_text(grid: Grid, j: int, column: Any, reader: NumberReader) -> None:
         cells = column.cast(pa.string()).fill_null("").combine_chunks()
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # lists, structs and raw bytes
         cells = pa.repeat(str(column.type), len(column))
-    (values,), (words,) = reader.read(Block(cells, np.ones(len(cells), np.int64)))
+    (values,), (words,) = reader.read(Block(cells, np.arange(1), np.ones(len(cells), np.int64)))
     grid.values[:, j], grid.texts[j] = values, cells
     if words.any():
         first = int(words.argmax())

@@ -11,7 +11,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from cvxspca.errors import InputError
 from cvxspca.tables.body import gather
-from cvxspca.tables.cells import Block
+from cvxspca.tables.cells import Block, NumberReader
 from cvxspca.tables.grid import Grid, listed
 from cvxspca.tables.layout import HEAD_ROWS, find_layout
 from cvxspca.tables.options import MAX_SHEET_BYTES, MAX_SHEET_CELLS, Options, require_size
@@ -33,7 +33,8 @@ def read_workbook(path: Path, options: Options) -> Grid:
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(f"it is damaged, protected or not an Excel workbook ({error})") from None
     layout = find_layout(_as_text(rows[options.top - 1 :][:HEAD_ROWS]), options)
-    grid = gather(_blocks(rows[layout.first_row - 1 :]), layout, options)
+    reader = NumberReader(options, None, layout.text_columns)
+    grid = gather(_blocks(rows[layout.first_row - 1 :]), reader, layout, options, len(rows))
     if several:
         grid.notes.insert(0, f"sheet {name!r}")
     return grid

@@ -14,9 +14,9 @@ import pyarrow.csv
 
 from cvxspca.errors import InputError
 from cvxspca.tables.body import gather
-from cvxspca.tables.cells import Block
+from cvxspca.tables.cells import Block, NumberReader
 from cvxspca.tables.grid import Grid
-from cvxspca.tables.layout import HEAD_ROWS, find_layout
+from cvxspca.tables.layout import HEAD_ROWS, Layout, find_layout
 from cvxspca.tables.options import Options, require_size
 from cvxspca.tables.spelling import is_number
 
@@ -55,13 +55,14 @@ def _read(file: TextIO, size: int, options: Options) -> Grid:
     separator = options.separator or _find_separator(lines)
     head = _parse(lines, separator, options.top, strict=False)
     layout = find_layout(head, options)
-    if options.last_row is None:
-        require_size(size * sum(map(len, head)) / sum(map(len, lines)))
+    height = min(size * len(head) // sum(map(len, lines)), options.last_row or size)
+    require_size(height * sum(map(len, head)) / len(head))
     file.seek(0)
     above = _reader(islice(file, options.top - 1, None), separator, strict=False)
     for _ in range(layout.first_row - options.top):
         next(above)
-    return gather(_blocks(file, separator, layout.first_row), layout, options, separator)
+    reader = NumberReader(options, separator, layout.text_columns)
+    return gather(_blocks(file, separator, layout, reader), reader, layout, options, height)
 
 
 def _find_separator(lines: list[str]) -> str:
@@ -96,7 +97,9 @@ def _parse(lines: Iterable[str], separator: str, row: int, strict: bool) -> list
     return rows
 
 
-def _blocks(file: TextIO, separator: str, row: int) -> Iterator[Block]:
+def _blocks(file: TextIO, separator: str, layout: Layout, reader: NumberReader) -> Iterator[Block]:
+    """Yield blocks, each read by Arrow if it has the form of those before, and else by `csv`."""
+    row, width = layout.first_row, 0
     while text := file.read(_BLOCK_CHARACTERS):
         text += file.readline()
         quotes = text.count('"') if '"' in text else 0
@@ -104,35 +107,46 @@ def _blocks(file: TextIO, separator: str, row: int) -> Iterator[Block]:
             text, quotes = text + line, quotes + line.count('"')
             if quotes % 2 == 0:
                 break
-        block = None if quotes % 2 else _regular_block(text, separator)
+        block = None
+        if 0 < width <= _ARROW_COLUMNS and quotes % 2 == 0:
+            block = _regular_block(text, separator, width, layout, reader)
         block = block or Block.of(_parse(io.StringIO(text), separator, row, strict=True))
-        row += block.height
+        row, width = row + block.height, int(block.lengths.max())
         yield block
 
 
-def _regular_block(text: str, separator: str) -> Block | None:
-    """Split lines that are all of one length with Arrow, which is several times faster."""
-    width = text.count(separator, 0, text.find("\n")) + 1
-    padding = ("  ", "\t", "\n ", " \n") if separator == " " else (separator + " ",)
-    if width > _ARROW_COLUMNS or (" " in text and any(pad in "\n" + text for pad in padding)):
+def _regular_block(
+    text: str, separator: str, width: int, layout: Layout, reader: NumberReader
+) -> Block | None:
+    """Parse full rows straight to numbers, which is several times faster. None if any is odd."""
+    quoted, data, missing = '"' in text, text.encode(), reader.missing
+    if separator == " ":
+        missing = [gap for gap in missing if gap]  # two spaces have no empty cell between them
+        if (first := data.partition(b"\n")[0]).split(b" ") != first.split():  # aligned columns
+            data = b"".join(b" ".join(line.split()) + b"\n" for line in data.splitlines())
+    elif quoted and f'{separator} "' in text:
         return None
-    data = text.encode()
+    as_text = sorted(j for j in reader.irregular | layout.label_columns if j < width)
+    number = pa.float64() if reader.decimal else pa.int64()
+    types = {str(j): number for j in range(width)} | {str(j): pa.string() for j in as_text}
     try:
         table = pyarrow.csv.read_csv(
             pa.py_buffer(data),
             pyarrow.csv.ReadOptions(
-                autogenerate_column_names=True, use_threads=False, block_size=len(data) + 1
+                column_names=list(types), use_threads=False, block_size=len(data) + 1
             ),
             pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(
-                column_types={f"f{j}": pa.string() for j in range(width)}, check_utf8=False
+                column_types=types, null_values=missing, decimal_point=reader.decimal or "."
             ),
         )
     except pa.ArrowInvalid:
         return None
-    if set(table.schema.types) != {pa.string()} or (
-        '"' in text and len(table) != text.removesuffix("\n").count("\n") + 1
-    ):
+    if quoted and len(table) != text.count("\n", 0, -1) + 1:  # a quotation mark may be stray
         return None
-    cells = pa.concat_arrays([chunk for column in table.columns for chunk in column.chunks])
-    return Block(cells, np.full(len(table), table.num_columns))
+    typed = np.empty((width, len(table)))
+    for j, column in enumerate(table.columns):
+        typed[j] = np.nan if column.type == pa.string() else column.to_numpy()
+    chunks = [chunk for j in as_text for chunk in table[j].chunks]
+    cells = pa.chunked_array(chunks, pa.string()).combine_chunks()
+    return Block(cells, np.array(as_text, np.int64), np.full(len(table), width), typed)

@@ -89,7 +89,7 @@ SAME = {
 }
 
 
-@pytest.mark.parametrize("block", [2**21, 40])
+@pytest.mark.parametrize("block", [2**21, 40, 1])
 @pytest.mark.parametrize("variant", SAME)
 def test_the_same_table_is_read_however_it_was_saved(read, monkeypatch, variant, block):
     monkeypatch.setattr(text, "_BLOCK_CHARACTERS", block)
