@@ -72,7 +72,11 @@ def _tuned_penalty(X: Floats, k: int) -> float:
 def _abess(X: Floats, k: int) -> Floats:
     from abess.decomposition import SparsePCA
 
-    return SparsePCA(support_size=np.full((1, COMPONENTS), k)).fit(X, number=COMPONENTS).coef_.T
+    sizes = np.zeros((k, COMPONENTS))  # a 1 in row s − 1 asks for s variables
+    sizes[-1] = 1
+    # With fewer rows than columns abess returns all ones. Zero rows only rescale the covariance.
+    padded = np.pad(X, ((0, max(0, X.shape[1] - len(X))), (0, 0)))
+    return SparsePCA(support_size=sizes).fit(padded, number=COMPONENTS).coef_.T
 
 
 def _against(name: str, X: Floats, peer: str, fit: Callable[[], Floats]) -> dict[str, Any]:

@@ -1,91 +1,117 @@
-"""Local search for the variance that a component adds to others: q = 0, and loadings of any sign.
+"""Local search over a whole set of components, for q = 0 and loadings of any sign.
 
-The gain of b is b'Ab / b'Bb, with A = (I − P)S(I − P) and B = I − (1 − ridge)P. On a fixed support
-the best gain is a generalized eigenvalue. Only the rows of A and B on the support are formed.
+It works on the most promising variables alone. The exact search finds any that it overlooks.
 """
 
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Sequence
 
 import numpy as np
 
 from cvxspca.arrays import Floats, Ints
-from cvxspca.components.plan import noise
-from cvxspca.components.span import orthonormal, times
+from cvxspca.components import swaps
+from cvxspca.components.plan import NOISE
 from cvxspca.covariance import Covariance
+from cvxspca.exact.cardinality.screen import Screen
 from cvxspca.monitor import Monitor
 from cvxspca.problem import Problem
 
+_LARGEST_K = 150  # the kernels factorise k x k matrices in plain loops
+_LEAST_POOL, _LARGEST_POOL = 256, 3000
+_SEEDS = 6
+_ROUGH = 1e-4
+_MOST_SWEEPS = 2000
+_TRIALS_EACH, _TRIAL_WORK = 6, 3 * 10**7
 
-@dataclass(frozen=True, eq=False)
-class Gain:
-    """The quotient, held as A = S − Q'Z − Z'Q, with orthonormal rows Q that span the others."""
 
-    covariance: Covariance
-    Q: Floats
-    Z: Floats
-    ridge: float
+class Exchange:
+    """The pool of variables, and the moves within it. Rows of W have all p entries."""
 
-    @classmethod
-    def given(cls, covariance: Covariance, others: Floats, ridge: float) -> Self:
-        """Set up the gain over some other components."""
-        Q = orthonormal(others)
-        QS = times(Q, covariance)
-        return cls(covariance, Q, QS - (QS @ Q.T) @ Q / 2, ridge)
+    @staticmethod
+    def suits(problems: Sequence[Problem]) -> bool:
+        """Say whether the kernels can take these problems."""
+        return all(not one.q and not one.nonnegative and one.k <= _LARGEST_K for one in problems)
 
-    def novelty(self, b: Floats) -> float:
-        """Return the squared distance of a unit vector from the span."""
-        inside = self.Q @ b
-        return float(1 - inside @ inside)
+    def __init__(self, covariance: Covariance, problems: Sequence[Problem], monitor: Monitor):
+        self._covariance = covariance
+        widest = max(problems, key=lambda problem: problem.k)
+        allowed = covariance.restrict(widest.allowed) if widest.exclude else covariance
+        reach = Screen(allowed, widest.reduced(), monitor).reach(widest.k)
+        promise = (allowed.diagonal + np.sqrt(reach)) / (covariance.scale or 1.0)
+        size = np.clip(6 * sum(problem.k for problem in problems), _LEAST_POOL, _LARGEST_POOL)
+        # Rounding must not decide the order, or a change of units would change the answer.
+        self._pool = widest.allowed[np.argsort(-promise.round(10), kind="stable")[:size]]
+        self._include = np.isin(np.arange(covariance.p), widest.include)
+        self._admit(np.flatnonzero(self._include))
 
-    def __call__(self, b: Floats) -> float:
-        """Return the gain of a unit vector."""
-        rest = b - (self.Q @ b) @ self.Q
-        return self.covariance.variance(rest) / float(self.ridge + (1 - self.ridge) * rest @ rest)
+    def _admit(self, variables: Ints) -> None:
+        if len(variables):
+            self._pool = np.append(self._pool, np.setdiff1d(variables, self._pool))
+        self._S = self._covariance.submatrix(self._pool) / (self._covariance.scale or 1.0)
+        self._fixed, self._seeds = self._include[self._pool], np.arange(len(self._pool))
 
-    def _spectrum(self, T: Ints) -> tuple[Floats, Floats]:
-        """Return the gains, rising, and the columns V with V'BV = I and V'AV diagonal, on T."""
-        Q, Z = self.Q[:, T], self.Z[:, T]
-        A = self.covariance.submatrix(T) - Q.T @ Z - Z.T @ Q
-        root = np.linalg.inv(np.linalg.cholesky(np.eye(len(T)) - (1 - self.ridge) * Q.T @ Q))
-        gains, vectors = np.linalg.eigh(root @ A @ root.T)
-        return gains, root.T @ vectors
+    def _narrowed(self, W: Floats) -> Floats:
+        if np.count_nonzero(W[:, self._pool]) < np.count_nonzero(W):
+            self._admit(np.flatnonzero(W.any(axis=0)))
+        return np.ascontiguousarray(W[:, self._pool])
 
-    def _best_move(self, problem: Problem, T: Ints, tau: float, gains: Floats, V: Floats) -> Ints:
-        """Return a support, one variable away from T, whose gain is above tau; or else T.
+    def _widened(self, V: Floats) -> Floats:
+        W = np.zeros((len(V), self._covariance.p))
+        W[:, self._pool] = V
+        return W
 
-        Such a support is one on which G = tau B − A is not positive definite. G is so on T, which
-        leaves only the Schur complement of the new variable to be looked at.
-        """
-        Q, Z = self.Q, self.Z
-        pull = Z - tau * (1 - self.ridge) / 2 * Q
-        rows = Q[:, T].T @ pull + pull[:, T].T @ Q - self.covariance.rows(T)
-        diagonal = tau + 2 * np.einsum("ij,ij->j", Q, pull) - self.covariance.diagonal
-        root = V / np.sqrt(tau - gains)  # the inverse of G on T is root @ root'
-        half = root.T @ rows
-        complement = diagonal - np.einsum("ij,ij->j", half, half)
-        complement[[*T, *problem.exclude]] = np.inf
-        if len(T) < problem.k:
-            return np.append(T, complement.argmin()) if complement.min() < 0 else T
-        after_swap = complement + (root @ half) ** 2 / (root**2).sum(axis=1)[:, None]
-        after_swap[[j in problem.include for j in T]] = np.inf
-        leaving, entering = np.unravel_index(after_swap.argmin(), after_swap.shape)
-        return np.where(T[leaving] == T, entering, T) if after_swap[leaving, entering] < 0 else T
+    def _sow(self, V: Floats, j: int, k: int, ridge: float, skip: int, tries: int) -> int:
+        work = swaps.sow(self._S, V, j, k, self._fixed, self._seeds[skip:], tries)
+        return work + swaps.climb(self._S, V, j, k, self._fixed, ridge, _ROUGH, NOISE)[1]
 
-    def climb(self, problem: Problem, b: Floats, tolerance: float, monitor: Monitor) -> Floats:
-        """Swap variables one for one, for as long as that raises the gain by the tolerance."""
-        T = np.array(sorted({*np.flatnonzero(b).tolist(), *problem.include}))
-        reached = -np.inf
-        while not monitor.stop:
-            gains, V = self._spectrum(T)
-            if gains[-1] <= reached:
+    def _settle(
+        self, V: Floats, ks: list[int], ridge: float, tolerance: float, monitor: Monitor
+    ) -> int:
+        steady = total = 0
+        for turn in range(_MOST_SWEEPS * len(V)):
+            j = turn % len(V)
+            gained, work = swaps.climb(self._S, V, j, ks[j], self._fixed, ridge, tolerance, NOISE)
+            steady, total = 1 if gained else steady + 1, total + work
+            if steady == len(V) or monitor.stop:
                 break
-            reached, b = gains[-1], np.zeros(problem.p)
-            b[T] = V[:, -1] / np.sqrt(V[:, -1] @ V[:, -1])
-            if reached <= noise(self.covariance):
+        return total
+
+    def guess(self, k: int, others: Floats, ridge: float) -> Floats:
+        """Return a good component, given others or none."""
+        V = self._narrowed(np.vstack([np.zeros(self._covariance.p), others]))
+        self._sow(V, 0, k, ridge, 0, _SEEDS)
+        return np.asarray(self._widened(V)[0])
+
+    def improve(self, k: int, others: Floats, b: Floats, ridge: float, tolerance: float) -> Floats:
+        """Return b after swapping its variables one for one."""
+        V = self._narrowed(np.vstack([b, others]))
+        swaps.climb(self._S, V, 0, k, self._fixed, ridge, tolerance, NOISE)
+        return np.asarray(self._widened(V)[0])
+
+    def settle(
+        self, ks: list[int], W: Floats, ridge: float, tolerance: float, monitor: Monitor
+    ) -> Floats:
+        """Improve each component against the others, until none gains by the tolerance."""
+        V = self._narrowed(W)
+        self._settle(V, ks, ridge, tolerance, monitor)
+        return self._widened(V)
+
+    def explore(self, ks: list[int], W: Floats, ridge: float, monitor: Monitor) -> Floats:
+        """Start two components afresh, again and again, and keep the set that explains most."""
+        best, m = self._narrowed(W), len(W)
+        work = self._settle(best, ks, ridge, _ROUGH, monitor)
+        most = swaps.explained(self._S, best)
+        for trial in range(_TRIALS_EACH * m):
+            if work > _TRIAL_WORK or monitor.stop:
                 break
-            moved = self._best_move(problem, T, reached * (1 + tolerance), gains, V)
-            if np.array_equal(moved, T):
-                break
-            T = moved
-        return b
+            lap, first = divmod(trial, m)
+            second = (first + 1 + lap % (m - 1)) % m
+            V = best.copy()
+            V[first] = V[second] = 0.0
+            skip = lap // 2 * ks[first] % len(self._pool)
+            work += self._sow(V, first, ks[first], ridge, skip, 1 + lap % 2)
+            work += self._sow(V, second, ks[second], ridge, 0, _SEEDS // 2)
+            work += self._settle(V, ks, ridge, 10 * _ROUGH, monitor)
+            if (total := swaps.explained(self._S, V)) > most + 1e-6 * abs(most) + NOISE:
+                work += self._settle(V, ks, ridge, _ROUGH, monitor)
+                best, most = V, max(total, swaps.explained(self._S, V))
+        return self._widened(best)

@@ -1,9 +1,12 @@
 """Carry out a plan: with a proof for each component, or quickly and without."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from cvxspca import exact
 from cvxspca.arrays import Floats
-from cvxspca.components.generalized import FIRM_RIDGE, SLIGHT_RIDGE, Generalized
+from cvxspca.components.generalized import Generalized
 from cvxspca.components.orthogonal import best_orthogonal, disjoint
 from cvxspca.components.plan import QUICK, Plan, Step, noise
 from cvxspca.components.span import orthonormal, spare_direction
@@ -16,51 +19,55 @@ from cvxspca.problem import Problem
 
 def proven(covariance: Covariance, plan: Plan, request: Request, monitor: Monitor) -> list[Step]:
     """Return the components, each with the proof that it is the best given others."""
-    search = _generalized(covariance, plan, request)
-    if plan.refine:
-        W = _guessed(search, plan, None, monitor.within(monitor.remaining / 2))
-        return _strongest_first(covariance, plan, search.refine(plan.problems, W, monitor))
+    problems, local = plan.problems, monitor.within(monitor.remaining / 2)
+    search = _generalized(covariance, plan, request, local)
+    if search and plan.refine:
+        first = search.guess(problems[0], np.empty((0, covariance.p)), local)
+        W = _completed(covariance, plan, first, search, local)
+        return _strongest_first(covariance, plan, search.refine(problems, W, monitor))
     steps: list[Step] = []
-    for j, problem in enumerate(plan.problems):
-        monitor.report(f"component {j + 1} of {len(plan.problems)}")
-        share = monitor.within(monitor.remaining / (len(plan.problems) - j))
+    for j, problem in enumerate(problems):
+        share = monitor.within(monitor.remaining / (len(problems) - j))
         earlier = np.array([step.loadings for step in steps])
         if not steps:
             steps.append(Step.search(covariance, problem, None, request, share))
-        elif plan.method == "generalized":
-            steps.append(
-                search.prove(problem, earlier, search.guess(problem, earlier, share), share)
-            )
+        elif search:
+            b = search.improve(problem, earlier, search.guess(problem, earlier, share), share)
+            steps.append(search.prove(problem, earlier, b, share))
         else:
             steps.append(_next(covariance, plan.method, problem, earlier, request, share))
     return steps
 
 
-def unproven(
-    covariance: Covariance, plan: Plan, monitor: Monitor, first: Floats | None = None
+def unproven(covariance: Covariance, plans: Sequence[Plan], monitor: Monitor) -> list[Floats]:
+    """Return good loadings for each of some plans that differ in k alone, and rise in it."""
+    path = exact.search(covariance, [plan.problems[0] for plan in plans], QUICK, monitor)
+    search = _generalized(covariance, plans[-1], QUICK, monitor)
+    return [
+        _completed(covariance, plan, first.loadings, search, monitor)
+        for plan, first in zip(plans, path, strict=True)
+    ]
+
+
+def _generalized(
+    covariance: Covariance, plan: Plan, request: Request, monitor: Monitor
+) -> Generalized | None:
+    wanted = plan.method == "generalized" and len(plan.problems) > 1
+    return Generalized(covariance, plan.problems, request, monitor) if wanted else None
+
+
+def _completed(
+    covariance: Covariance, plan: Plan, first: Floats, search: Generalized | None, monitor: Monitor
 ) -> Floats:
-    """Return the loadings that local search finds, from the first component if that is known."""
-    return _guessed(_generalized(covariance, plan, QUICK), plan, first, monitor)
-
-
-def _generalized(covariance: Covariance, plan: Plan, request: Request) -> Generalized:
-    return Generalized(covariance, request, FIRM_RIDGE if plan.problems[0].q else SLIGHT_RIDGE)
-
-
-def _guessed(search: Generalized, plan: Plan, first: Floats | None, monitor: Monitor) -> Floats:
-    covariance = search.covariance
-    if first is None:
-        first = Step.search(covariance, plan.problems[0], None, QUICK, monitor).loadings
+    """Add the other components to the first, without proofs."""
     W = np.array([first])
     for problem in plan.problems[1:]:
-        if plan.method == "generalized":
+        if search:
             b = search.guess(problem, W, monitor)
         else:
             b = _next(covariance, plan.method, problem, W, QUICK, monitor).loadings
         W = np.vstack([W, b])
-    if plan.refine:
-        search.settle(plan.problems, W, monitor)
-    return W
+    return search.explore(plan.problems, W, monitor) if search and plan.refine else W
 
 
 def _next(

@@ -19,6 +19,8 @@ METHODS = ("generalized", "hotelling", "projection", "schur", "orthogonal", "dis
 # A search that may stop this far from its bound costs little more than its local search.
 QUICK = Request(gap=1.0)
 
+NOISE = 1e-13
+
 Counts: TypeAlias = int | Sequence[int] | None
 Budgets: TypeAlias = float | Sequence[float] | None
 
@@ -126,4 +128,4 @@ class Step:
 
 def noise(covariance: Covariance) -> float:
     """Return the variance below which what a deflation leaves is rounding error."""
-    return 1e-13 * covariance.scale
+    return NOISE * covariance.scale

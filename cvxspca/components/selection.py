@@ -11,11 +11,10 @@ from joblib import Parallel, delayed
 from cvxspca.arrays import Floats, Ints
 from cvxspca.components.fitting import unproven
 from cvxspca.components.observations import HeldOut, Missing, as_table, take_rows
-from cvxspca.components.plan import QUICK, Plan
+from cvxspca.components.plan import Plan
 from cvxspca.components.resampling import Rows, seconds_each
 from cvxspca.covariance import checks
 from cvxspca.errors import InputError
-from cvxspca.exact import search
 from cvxspca.monitor import Monitor
 from cvxspca.parameters import whole_number
 from cvxspca.problem import Variables
@@ -188,9 +187,4 @@ def _fold(
 ) -> tuple[list[float], bool]:
     monitor, covariance = Monitor(seconds), rows.covariance(train)
     held_out = HeldOut(covariance, take_rows(rows.X, test), rows.missing, rows.names)
-    path = search(covariance, [plan.problems[0] for plan in plans], QUICK, monitor)
-    scores = [
-        held_out.share(unproven(covariance, plan, monitor, first.loadings))
-        for plan, first in zip(plans, path, strict=True)
-    ]
-    return scores, not monitor.stop
+    return [held_out.share(W) for W in unproven(covariance, plans, monitor)], not monitor.stop

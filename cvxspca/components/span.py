@@ -25,6 +25,11 @@ def independent(W: Floats) -> Floats:
     return W[orthonormal(W).any(axis=1)]
 
 
+def novelty(W: Floats) -> float:
+    """Return the least squared distance of a unit row from the span of the other rows."""
+    return float(1 / np.linalg.inv(W @ W.T + 1e-12 * np.eye(len(W))).diagonal().max())
+
+
 def times(W: Floats, covariance: Covariance) -> Floats:
     """Return W @ S, reading few rows of S if W has few columns in use."""
     used = np.flatnonzero(W.any(axis=0))

@@ -95,6 +95,6 @@ def _chosen(
     """Return the supports of one refit, in the order of the components that they resemble."""
     n = rows.X.shape[0]
     covariance, monitor = rows.covariance(np.sort(generator.integers(n, size=n))), Monitor(seconds)
-    W = unproven(covariance, plan, monitor)
+    (W,) = unproven(covariance, [plan], monitor)
     _, match = linear_sum_assignment(np.abs(reference @ W.T), maximize=True)
     return W[match] != 0, not monitor.stop
