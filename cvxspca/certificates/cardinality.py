@@ -8,13 +8,11 @@ from itertools import compress, product
 import numpy as np
 
 from cvxspca.arrays import EPS, Floats, Ints
-from cvxspca.certificates.cardinality_steps import MAX_SIGNED_INCLUDE, TABLE_DEPTH
+from cvxspca.certificates.cardinality_steps import MAX_CANDIDATES, MAX_SIGNED_INCLUDE, TABLE_DEPTH
 from cvxspca.certificates.cardinality_tree import Replay, Tape
-from cvxspca.certificates.proof import Arrays, Checker, read_floats, read_ints, require
+from cvxspca.certificates.proof import Arrays, Checker, read_ints, require
 from cvxspca.covariance import Covariance
 from cvxspca.problem import AnyProblem, Problem
-
-_MAX_CANDIDATES = 2**13
 
 
 class _Sizes:
@@ -70,7 +68,7 @@ class _Sizes:
 
     def replay(self, size: int, candidates: Ints, tape: Tape) -> None:
         """Check one stage, and record its bound."""
-        problem, tau = self.problem, float(tape.reals(1)[0])
+        problem, tau = self.problem, float(tape.take("reals", 1)[0])
         require((np.diff(candidates) > 0).all(), "a stage's candidates are not in order")
         require(np.isin(problem.include, candidates).all(), "a stage lacks an included variable")
         left_out = np.delete(self.ceilings(size), candidates)
@@ -98,7 +96,7 @@ def check(covariance: Covariance, problem: AnyProblem, arrays: Arrays) -> float:
     assert isinstance(problem, Problem)
     stages = read_ints(arrays, "stages", None, 2, below=problem.p + 1)
     candidates = read_ints(arrays, "candidates", int(stages[:, 1].sum()), below=problem.p)
-    tape = Tape(arrays.get("steps"), read_floats(arrays, "reals", None))
+    tape = Tape(arrays)
     sizes = _Sizes(covariance, problem)
     last = sizes.first
     if problem.nonnegative and problem.include:
@@ -107,7 +105,7 @@ def check(covariance: Covariance, problem: AnyProblem, arrays: Arrays) -> float:
         require(len(problem.include) <= MAX_SIGNED_INCLUDE or not len(stages), "it is too large")
     for size, count in stages.tolist():
         require(last < size <= problem.k, "its stages are not in order of size")
-        require(count <= _MAX_CANDIDATES, "a stage has too many candidates")
+        require(count <= MAX_CANDIDATES, "a stage has too many candidates")
         sizes.replay(size, candidates[:count], tape)
         last, candidates = size, candidates[count:]
     require(tape.is_spent(), "it has steps left over")

@@ -14,37 +14,34 @@ from numpy.typing import NDArray
 
 from cvxspca.arrays import Floats, Ints
 from cvxspca.certificates import cardinality_steps as step
-from cvxspca.certificates.proof import require
+from cvxspca.certificates.proof import Arrays, read_floats, require
 
 _KEPT = 512  # a larger matrix is rebuilt when its turn comes, which bounds the memory
 
 
 class Tape:
-    """The whole numbers and the reals of a proof, each read once, in order."""
+    """The arrays of a proof, each read once, in order."""
 
-    def __init__(self, steps: Any, reals: Floats) -> None:
-        self._steps, self._reals = np.asarray(steps), reals
-        require(self._steps.ndim == 1 and self._steps.dtype.str[1:] == "u2", "it has no steps")
+    def __init__(self, arrays: Arrays) -> None:
+        self._left = {"reals": read_floats(arrays, "reals", None)}
+        for name, kind in (("steps", "u2"), ("shares", "i1")):
+            array = self._left[name] = np.asarray(arrays.get(name))
+            require(array.ndim == 1 and array.dtype.str[1:] == kind, f"it has no array {name!r}")
+
+    def take(self, name: str, count: int) -> NDArray[Any]:
+        """Read the next entries of one array."""
+        left = self._left[name]
+        require(count <= len(left), "its tree is incomplete")
+        self._left[name] = left[count:]
+        return left[:count]
 
     def whole(self) -> int:
-        """Read one whole number."""
-        return int(self.wholes(1)[0])
-
-    def wholes(self, count: int) -> NDArray[np.uint16]:
-        """Read whole numbers."""
-        taken, self._steps = self._steps[:count], self._steps[count:]
-        require(len(taken) == count, "its tree is incomplete")
-        return taken
-
-    def reals(self, count: int) -> Floats:
-        """Read reals."""
-        taken, self._reals = self._reals[:count], self._reals[count:]
-        require(len(taken) == count, "its tree is incomplete")
-        return taken
+        """Read one step."""
+        return int(self.take("steps", 1)[0])
 
     def is_spent(self) -> bool:
         """Tell whether everything has been read."""
-        return len(self._steps) == len(self._reals) == 0
+        return not any(map(len, self._left.values()))
 
 
 @dataclass(slots=True)
@@ -102,18 +99,18 @@ class Replay:
         while stack:
             node, kind = stack[-1], self.tape.whole()
             if kind == step.THRESHOLD:
-                self.tau = float(self.tape.reals(1)[0])
+                self.tau = float(self.tape.take("reals", 1)[0])
                 self.highest = max(self.highest, self.tau)
             elif kind == step.MIXED_CHOSEN:
                 self._witness(np.array([stack.pop().chosen], dtype=np.int64))
             elif kind == step.MIXED:
-                mixed = self.tape.wholes(self.tape.whole())
+                mixed = self.tape.take("steps", self.tape.whole())
                 self._without(node, mixed)
                 self._witness(np.array([(*node.chosen, j) for j in mixed.tolist()], dtype=np.int64))
             elif kind == step.BRANCH:
-                stack.append(self._branch(node, self.tape.wholes(1)))
+                stack.append(self._branch(node, self.tape.take("steps", 1)))
             elif kind == step.PEEL:
-                self._peel(node, self.tape.wholes(self.tape.whole()))
+                self._peel(node, self.tape.take("steps", self.tape.whole()))
             else:
                 require(self._closes(stack.pop(), kind), "a leaf of its tree fails its test")
 
@@ -190,13 +187,34 @@ class Replay:
         G = node.matrix[layer]
         G = G.take(places, axis=0).take(places, axis=1) if n < len(G) else G
         if kind == step.CHOLESKY:
-            factor = np.linalg.cholesky(G + self.margin(self.tau) / 4 * np.eye(n))
-            return bool(np.isfinite(factor).all())
+            return self._is_definite(G.copy())
+        if kind == step.SPLIT:
+            return self._splits(G, m)
         require(is_dominance and min(m, n) > 1, "it has an unknown step")
-        weights = self.tape.wholes(n) if kind == step.DOMINANT else self.tape.reals(n)
+        weights = (
+            self.tape.take("steps", n) if kind == step.DOMINANT else self.tape.take("reals", n)
+        )
         v = weights / np.sqrt(diagonal)
         require(weights.min() > 1e-30 and weights.max() < 1e30, "a weight is out of range")
         couplings = np.maximum(-G, 0) if self.nonnegative else np.abs(G)
         couplings *= v
         couplings.flat[:: n + 1] = 0
         return bool((_top_sums(couplings, m - 1) <= diagonal * v).all())
+
+    def _splits(self, G: Floats, m: int) -> bool:
+        """Test G + U − (m − 1) Diag(a²) ≻ 0, where U_ij = a_i a_j share_ij / unit."""
+        n, unit = len(G), self.tape.whole()
+        a, shares = self.tape.take("reals", n), self.tape.take("shares", n * (n - 1) // 2)
+        lowest = -128 if self.nonnegative else -unit
+        inside = lowest <= int(shares.min(initial=0)) and int(shares.max(initial=0)) <= unit
+        require(inside and unit > 0 and m > 0 and (a >= 0).all(), "a split leaves its box")
+        H = np.zeros((n, n))
+        H[np.tri(n, k=-1, dtype=bool)] = shares
+        H *= np.outer(a / unit, a)
+        H.flat[:: n + 1] = -(m - 1) * a * a
+        return self._is_definite(G + H)
+
+    def _is_definite(self, H: Floats) -> bool:
+        """Factor the lower triangle, lifted so that another library's rounding cannot fail it."""
+        H.flat[:: len(H) + 1] += self.margin(self.tau) / 4
+        return bool(np.isfinite(np.linalg.cholesky(H)).all())

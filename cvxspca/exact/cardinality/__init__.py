@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
+from cvxspca.certificates.cardinality_steps import MAX_SIGNED_INCLUDE
 from cvxspca.covariance import Covariance
+from cvxspca.errors import InputError
 from cvxspca.exact.cardinality.search import Search
 from cvxspca.exact.request import Request
 from cvxspca.monitor import Monitor
@@ -14,10 +16,17 @@ def search_path(
     covariance: Covariance, problems: Sequence[Problem], request: Request, monitor: Monitor
 ) -> list[Outcome]:
     """Solve for each k, the smallest first."""
-    if problems[0].nonnegative and problems[0].include:
-        # Here the bound for one size is of no use to the next.
-        return [Search(covariance, one, request, monitor).solve(one) for one in problems]
     by_size = {problem.k: problem for problem in sorted(problems, key=lambda problem: problem.k)}
-    search = Search(covariance, by_size[max(by_size)], request, monitor)
-    outcomes = {size: search.solve(problem) for size, problem in by_size.items()}
+    largest = by_size[max(by_size)]
+    # With both side constraints, the bound for one size is of no use to the next.
+    is_separate = largest.nonnegative and bool(largest.include)
+    if is_separate and len(largest.include) > MAX_SIGNED_INCLUDE:
+        raise InputError(f"with nonnegative, include takes at most {MAX_SIGNED_INCLUDE} variables")
+    shared = None if is_separate else Search(covariance, largest, request, monitor)
+    outcomes = {}
+    for size, problem in by_size.items():
+        # A size that is too hard leaves half of the time to the larger ones.
+        part = monitor if problem is largest else monitor.within(monitor.remaining / 2)
+        search = shared or Search(covariance, problem, request, monitor)
+        outcomes[size] = search.solve(problem, part)
     return [outcomes[problem.k] for problem in problems]

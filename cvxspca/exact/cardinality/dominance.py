@@ -1,44 +1,42 @@
 """Tests on the largest couplings in each row: the peel, and weighted diagonal dominance.
 
-The r largest of some numbers v sum to at most r·t + Σ max(v − t, 0) for any t, with equality at
-the r-th largest. That form needs no sorting and vectorises. Each row keeps its own t from one
-call to the next, and every call moves it nearer to the best.
+The r largest of some numbers v sum to at most r·t + Σ max(v − t, 0) for any cut t, with equality
+at the r-th largest. That form needs no sorting and vectorises. Each row keeps its own cut from
+one call to the next, and every call moves it nearer to the best.
 """
 
 from typing import Final
 
 import numpy as np
 
-from cvxspca.arrays import EPS, Bools, Floats
+from cvxspca.arrays import Bools, Floats
 from cvxspca.exact.cardinality.schur import Singles, padded
 from cvxspca.jit import kernel
 
-# Rows of a node's hints, which its children inherit. A second layer has its own last two.
-PEEL_CUT: Final = 0
-WEIGHT: Final = 1
-CUT: Final = 2
+# Each test has three rows of hints, which a node's children inherit.
+WEIGHT: Final = 0
+CUT: Final = 1
+MOVE: Final = 2  # the last change of the cut
 
-HEAVIEST: Final = 65535  # weights are whole numbers, so that they fit a step of the proof
-ZERO: Final = np.float32(0)
+HEAVIEST: Final = 65535  # weights are whole numbers, so that each fits a step of the proof
+_ZERO, _HALF, _ONE, _TWO = np.float32(0), np.float32(0.5), np.float32(1), np.float32(2)
 
 
 @kernel
-def single_precision_safety(n: int) -> float:
+def _safety(n: int) -> np.float32:
     """Return a factor that covers the rounding of a sum of n products in single precision."""
-    return 1 + 2.4e-7 * (n + 16)
+    return np.float32(1 + 2.4e-7 * (n + 16))
 
 
 @kernel
 def _excess(value: np.float32) -> np.float32:
-    return value if value > 0 else ZERO
+    return value if value > 0 else _ZERO
 
 
 @kernel
-def top_sums(
-    N: Singles, n: int, r: int, weight: Singles, squared: bool, cut: Singles, work: Singles
-) -> None:
+def _top_sums(N: Singles, n: int, r: int, squared: bool, hints: Singles, work: Singles) -> None:
     """Bound in work[0] the r largest N_ij weight_j, or N_ij² weight_j, of each row i."""
-    width = padded(n)
+    weight, cut, width = hints[WEIGHT], hints[CUT], padded(n)
     for i in range(width):
         work[0, i] = work[1, i] = 0
     for j in range(n, width):
@@ -54,47 +52,47 @@ def top_sums(
             work[0, i] += _excess(a) + _excess(b) + _excess(c) + _excess(d)
             above = np.float32(a > 0) + np.float32(b > 0) + np.float32(c > 0) + np.float32(d > 0)
             work[1, i] += above
-    prior = np.float32(1.2 if squared else 0.6)
-    wanted, one = np.float32(r), np.float32(1)
+    wanted, prior = np.float32(r), np.float32(1.2 if squared else 0.6)
     for i in range(width):
-        excess, count, t = work[0, i], work[1, i], cut[i]
+        excess, count, t, last = work[0, i], work[1, i], cut[i], hints[MOVE, i]
         work[0, i] = excess + wanted * t
-        # In an exponential tail the best cut is t + (mean excess) log(count / r). A few
-        # entries say little about that mean, so it is drawn towards a share of t.
-        root = np.sqrt((count + one) / (wanted + one))
+        # In an exponential tail the best cut is t + (mean excess) log(count / r). A few entries
+        # say little about that mean, so it is drawn towards a share of t.
+        root = np.sqrt((count + _ONE) / (wanted + _ONE))
         spacing = (excess + prior * t) / (count + np.float32(3))
-        cut[i] = max(t + spacing * np.float32(4) * (root - one) / (root + one), np.float32(0.5) * t)
+        move = max(spacing * np.float32(4) * (root - _ONE) / (root + _ONE), -_HALF * t)
+        # Clustered entries defeat that model, so a change of direction bisects instead.
+        most = abs(last) * (_HALF if move * last < 0 else _TWO) + np.float32(0.01) * t
+        move = min(max(move, -most), most) if t > 0 else move
+        cut[i], hints[MOVE, i] = t + move, move if move != 0 else last
 
 
 @kernel
 def peel(
-    G: Floats, N: Singles, n: int, m: int, slack: float, cut: Singles, work: Singles, gone: Bools
+    G: Floats, N: Singles, n: int, m: int, slack: float, hints: Singles, work: Singles, gone: Bools
 ) -> int:
     """Mark each j whose m − 1 largest G_ij² sum to less than G_jj·slack, and count them."""
-    weight = work[2]
     for j in range(n):
-        weight[j] = G[j, j] / slack
-    top_sums(N, n, m - 1, weight, True, cut, work)
-    limit = 1 / single_precision_safety(n)
+        hints[WEIGHT, j] = G[j, j] / slack
+    _top_sums(N, n, m - 1, np.bool_(True), hints, work)
     count = 0
     for j in range(n):
-        gone[j] = work[0, j] < limit
-        count += gone[j]
+        gone[j] = work[0, j] * _safety(n) < 1
+        count += int(gone[j])
     return count
 
 
 @kernel
-def dominance(N: Singles, n: int, m: int, weight: Singles, cut: Singles, work: Singles) -> float:
+def dominance(N: Singles, n: int, m: int, hints: Singles, work: Singles) -> float:
     """Seek weights under which the m − 1 largest N_ij weight_j sum to at most weight_i.
 
-    Return 0 if `weight` now does that, and otherwise an estimate of the best possible ratio.
+    Return 0 if the hints now hold such weights, and otherwise an estimate of the best ratio.
     """
-    safety = np.float32(single_precision_safety(n))
-    ratio = 1.0
+    weight, safety, ratio = hints[WEIGHT], _safety(n), 1.0
     for step in range(1, 13):
-        top_sums(N, n, min(m, n) - 1, weight, False, cut, work)
+        _top_sums(N, n, min(m, n) - 1, np.bool_(False), hints, work)
         failed = 0
-        gain = norm = ZERO
+        gain = norm = _ZERO
         for i in range(n):
             failed += not work[0, i] * safety <= weight[i]
             gain += work[0, i] * weight[i]
@@ -103,75 +101,13 @@ def dominance(N: Singles, n: int, m: int, weight: Singles, cut: Singles, work: S
             return 0.0
         ratio = float(gain / norm)
         # A damped power step: weights that jump would leave the cuts behind.
-        damping, heaviest = np.float32(0.5 * ratio), np.float32(1)
+        damping, heaviest = np.float32(0.5 * ratio), _ONE
         for i in range(n):
             work[0, i] += damping * weight[i]
             heaviest = max(heaviest, work[0, i])
         factor = np.float32(HEAVIEST - 1) / heaviest
         for i in range(n):
-            weight[i] = np.floor(work[0, i] * factor) + np.float32(1)
+            weight[i] = np.floor(work[0, i] * factor) + _ONE
         if step > 1 and ratio > 1 + 0.4 / step**2:
             break
     return ratio
-
-
-@kernel
-def is_near_tie(N: Singles, n: int, m: int, weight: Singles, work: Singles, picks: Floats) -> bool:
-    """Tell whether the m heaviest variables are so near the threshold that precision decides."""
-    for i in range(n):
-        work[0, i], picks[i] = weight[i], 0.0
-    for _ in range(min(m, n)):
-        best = 0
-        for i in range(n):
-            best = i if work[0, i] > work[0, best] else best
-        picks[best], work[0, best] = weight[best], -1
-    gain = norm = 0.0
-    for i in range(n):
-        if picks[i] > 0:
-            norm += picks[i] ** 2
-            for j in range(n):
-                gain += picks[i] * N[i, j] * picks[j]
-    return 0.99 * norm < gain < 1.00001 * norm
-
-
-@kernel
-def _replace_smallest(heap: Floats, r: int, value: float) -> None:
-    place, child = 0, 1
-    while child < r:
-        child += child + 1 < r and heap[child + 1] < heap[child]
-        if heap[child] >= value:
-            break
-        heap[place] = heap[child]
-        place, child = child, 2 * child + 1
-    heap[place] = value
-
-
-@kernel
-def fine_dominance(G: Floats, n: int, m: int, signed: bool, work: Floats) -> bool:
-    """Run the dominance test in double precision with exact sums, from the weights in work[0]."""
-    weight, image, scale, top = work[0], work[1], work[2], work[3]
-    r = min(m, n) - 1
-    for i in range(n):
-        scale[i] = 1 / np.sqrt(G[i, i])
-    previous = np.inf
-    for _ in range(60):
-        worst = heaviest = 0.0
-        for i in range(n):
-            for s in range(r):
-                top[s] = 0.0
-            for j in range(n):
-                value = (-G[i, j] if signed else abs(G[i, j])) * scale[j] * weight[j]
-                if value > top[0] and j != i:
-                    _replace_smallest(top, r, value)
-            image[i] = 0.0
-            for s in range(r):
-                image[i] += top[s] * scale[i]
-            worst, heaviest = max(worst, image[i] / weight[i]), max(heaviest, image[i])
-        if worst <= 1 - 4 * (r + 4) * EPS:
-            return True
-        if worst - 1 > 0.9 * previous:
-            return False
-        previous = worst - 1
-        for i in range(n):
-            weight[i] = (image[i] + weight[i] / m) / heaviest + 1e-14
-    return False

@@ -5,7 +5,7 @@ import numpy as np
 from cvxspca.certificates.cardinality_steps import TABLE_DEPTH
 from cvxspca.certificates.proof import Proof
 from cvxspca.exact.cardinality.screen import Screen
-from cvxspca.exact.cardinality.stage import Record
+from cvxspca.exact.cardinality.stage import Record, joined
 
 
 class Ladder:
@@ -39,7 +39,5 @@ class Ladder:
                 -1, 2
             ),
             "candidates": np.concatenate([np.empty(0, np.int64), *(r.candidates for r in records)]),
-            "steps": np.concatenate([np.empty(0, np.uint16), *(r.steps for r in records)]),
-            "reals": np.concatenate([np.empty(0), *(r.reals for r in records)]),
-        }
+        } | joined([record.tapes for record in records])
         return Proof("cardinality", arrays, self.bound(size))

@@ -66,8 +66,9 @@ def remove(
     for move in range(count):
         to, source = moves[move, 0], moves[move, 1]
         ids[to] = ids[source]
-        for row in range(len(hints)):
-            hints[row, to] = hints[row, source]
+        for test in range(len(hints)):
+            for kind in range(hints.shape[1]):
+                hints[test, kind, to] = hints[test, kind, source]
         for layer in range(len(G)):
             for b in range(moves[0, 1] + 1):
                 G[layer, to, b] = G[layer, source, b]

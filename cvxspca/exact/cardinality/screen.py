@@ -7,9 +7,10 @@ off the diagonal in row j. Call that the ceiling of j.
 
 import numpy as np
 
-from cvxspca.arrays import EPS, Floats
+from cvxspca.arrays import EPS, Floats, frozen
 from cvxspca.certificates.cardinality_steps import TABLE_DEPTH
 from cvxspca.covariance import Covariance
+from cvxspca.exact.cardinality.exact_sums import largest_of_rows
 from cvxspca.monitor import Monitor
 from cvxspca.problem import Problem
 
@@ -23,12 +24,12 @@ class Screen:
         depth = max(1, min(problem.k - 1, TABLE_DEPTH))
         # A row that there was no time to read keeps the largest sums possible.
         self.sums = np.outer(np.arange(depth + 1), np.full(covariance.p, covariance.scale**2))
+        ones = np.ones(covariance.p)
         for start, rows in covariance.row_blocks():
-            squares = np.square(np.maximum(rows, 0) if problem.nonnegative else rows)
-            np.fill_diagonal(squares[:, start:], 0)
-            squares.partition(covariance.p - depth)
-            largest = np.sort(squares[:, -depth:])[:, ::-1]
-            self.sums[1:, start : start + len(rows)] = largest.cumsum(axis=1).T
+            largest = np.empty((len(rows), depth))
+            largest_of_rows(frozen(rows), start, int(problem.nonnegative), ones, largest)
+            squares = np.sort(largest)[:, ::-1] ** 2
+            self.sums[1:, start : start + len(rows)] = squares.cumsum(axis=1).T
             monitor.report(f"screening row {start:,} of {covariance.p:,}")
             if monitor.stop:
                 break

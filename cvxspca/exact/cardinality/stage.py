@@ -1,17 +1,31 @@
 """The proof that no support of one size beats a threshold, built a slice at a time."""
 
 from collections import deque
+from collections.abc import Mapping, Sequence
+from copy import copy
 from itertools import compress, product
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cvxspca.arrays import Floats, Ints
+from cvxspca.arrays import Ints, frozen
 from cvxspca.certificates import cardinality_steps as step
 from cvxspca.exact.cardinality.screen import Screen
 from cvxspca.exact.cardinality.subtree import Node, Piece, Progress, Question
 from cvxspca.problem import Problem
+
+_TAPES = {"steps": np.uint16, "reals": np.float64, "shares": np.int8}
+
+
+def joined(parts: Sequence[Mapping[str, Any]]) -> dict[str, NDArray[Any]]:
+    """Put runs of proof end to end."""
+    if len(parts) == 1:
+        return {name: parts[0][name] for name in _TAPES}
+    return {
+        name: np.concatenate([np.empty(0, kind), *(part[name] for part in parts)])
+        for name, kind in _TAPES.items()
+    }
 
 
 class Record(NamedTuple):
@@ -20,41 +34,70 @@ class Record(NamedTuple):
     size: int
     bound: float
     candidates: Ints
-    steps: NDArray[np.uint16]
-    reals: Floats
+    tapes: dict[str, NDArray[Any]]
 
 
 class Stage:
     """A search tree in proof order: finished pieces, and among them the nodes still open."""
 
     def __init__(self, screen: Screen, problem: Problem, size: int, below: float, tau: float):
-        self.screen, self.size, self.below, self.nonnegative = (
+        self.screen, self.problem, self.size, self.below, self.tau = (
             screen,
+            problem,
             size,
             below,
-            problem.nonnegative,
+            tau,
         )
-        self.first_tau = tau
         keep = screen.ceilings(size, below) > tau - 2 * screen.margin(size, tau)
         keep[list(problem.include)] = True
         self.candidates = np.flatnonzero(keep)
-        self.S = screen.covariance.submatrix(self.candidates)
-        self.raise_to(tau)
-        include = np.searchsorted(self.candidates, problem.include).astype(np.int64)
-        free, m = np.delete(np.arange(len(self.S)), include), size - len(include)
+        self.S = frozen(screen.covariance.submatrix(self.candidates))
+        self.nodes = self.work = 0
+        self._start()
+
+    def _start(self) -> None:
+        include = self.candidates.searchsorted(self.problem.include)
+        free = (
+            np.delete(np.arange(len(self.S)), include) if len(include) else np.arange(len(self.S))
+        )
         # An included variable may end at zero when it cannot go negative.
-        choices = product([True, False] if self.nonnegative else [True], repeat=len(include))
-        starts = [np.fromiter(compress(include, choice), np.int64) for choice in choices]
-        self.done: list[Piece] = []
-        self.todo: deque[Node | Piece] = deque(Node(chosen, free, m) for chosen in starts)
-        self.nodes = self.work = self.bytes = 0
+        choices = product(
+            [True, False] if self.problem.nonnegative else [True], repeat=len(include)
+        )
+        self.todo: deque[Node | Piece] = deque(
+            Node(np.fromiter(compress(include, choice), np.int64), free, self.size - len(include))
+            for choice in choices
+        )
+        self.done = [Piece(self.tau, np.empty(0, np.uint16), np.array([self.tau]))]
+        self.bytes = 0
 
     def raise_to(self, tau: float) -> None:
-        """Go on at a higher threshold. What has been proven stays true."""
-        margin = self.screen.margin(self.size, tau)
-        self.question = Question(
-            self.S, tau, tau - self.below - 2 * margin, margin, self.nonnegative
-        )
+        """Go on at a higher threshold. What is proven stays true, except for arguments by sign."""
+        self.tau = tau
+        if self.problem.nonnegative:
+            self._start()
+
+    def fork(self, tau: float) -> Self:
+        """Return a stage that finishes the open nodes at a higher threshold."""
+        other = copy(self)
+        other.done, other.todo = self.done.copy(), self.todo.copy()
+        other.raise_to(tau)
+        return other
+
+    @property
+    def margin(self) -> float:
+        """What the checker adds to the threshold for rounding."""
+        return self.screen.margin(self.size, self.tau)
+
+    def question(self, is_hard: bool) -> Question:
+        """Return what a slice needs to know."""
+        margin = self.margin
+        slack = self.tau - self.below - 2 * margin
+        return Question(self.S, self.tau, slack, margin, self.problem.nonnegative, is_hard)
+
+    def open_nodes(self) -> list[Node]:
+        """Return the nodes that are still to be closed."""
+        return [item for item in self.todo if isinstance(item, Node)]
 
     def absorb(self, results: list[Progress]) -> None:
         """Put the results in the places of the first open nodes."""
@@ -62,10 +105,11 @@ class Stage:
         for result in results:
             while isinstance(item := self.todo.popleft(), Piece):
                 front.append(item)
-            front += [result.piece, *result.open]
+            front += result.items
             self.nodes += result.nodes
             self.work += result.work
-            self.bytes += result.piece.steps.nbytes + result.piece.reals.nbytes
+            pieces = (item for item in result.items if isinstance(item, Piece))
+            self.bytes += sum(array.nbytes for piece in pieces for array in piece[1:])
         self.todo.extendleft(reversed(front))
         while self.todo and isinstance(piece := self.todo[0], Piece):
             self.done.append(piece)
@@ -73,15 +117,11 @@ class Stage:
 
     def record(self) -> Record:
         """Join the pieces of a tree that has no open node."""
-        tau, steps, reals = self.first_tau, [], [np.array([self.first_tau])]
-        for piece in self.done:
-            if piece.tau != tau:
-                tau = piece.tau
-                steps.append(np.array([step.THRESHOLD], np.uint16))
-                reals.append(np.array([tau]))
-            steps.append(piece.steps)
-            reals.append(piece.reals)
-        bound = self.question.tau + self.question.margin
-        return Record(
-            self.size, bound, self.candidates, np.concatenate(steps), np.concatenate(reals)
-        )
+        pieces = self.done[:1]
+        for piece in self.done[1:]:
+            if piece.tau != pieces[-1].tau:
+                change = np.array([step.THRESHOLD], np.uint16)
+                pieces.append(Piece(piece.tau, change, np.array([piece.tau])))
+            pieces.append(piece)
+        tapes = joined([piece._asdict() for piece in pieces])
+        return Record(self.size, self.tau + self.margin, self.candidates, tapes)

@@ -3,7 +3,8 @@
 A slice needs nothing but its arguments, so it can run on any worker.
 """
 
-from dataclasses import dataclass
+from collections import deque
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +12,12 @@ from numpy.typing import NDArray
 
 from cvxspca.arrays import Floats, Ints
 from cvxspca.certificates import cardinality_steps as step
-from cvxspca.exact.cardinality import tree
+from cvxspca.exact.cardinality import split, tree
 from cvxspca.exact.cardinality.workspace import NODES, REALS, STEPS, WORK, Arena, Workspace
+from cvxspca.monitor import Monitor
+
+SLICE = 3 * 10**7  # work is counted in matrix entries of nodes; this is some 20 ms
+_NO_REALS, _NO_SHARES = np.empty(0), np.empty(0, np.int8)
 
 
 class Node(NamedTuple):
@@ -31,6 +36,7 @@ class Question(NamedTuple):
     slack: float
     margin: float
     nonnegative: bool
+    is_hard: bool  # whether to try the costly test at all
 
 
 class Piece(NamedTuple):
@@ -38,54 +44,129 @@ class Piece(NamedTuple):
 
     tau: float
     steps: NDArray[np.uint16]
-    reals: Floats
+    reals: Floats = _NO_REALS
+    shares: NDArray[np.int8] = _NO_SHARES
 
 
-@dataclass(frozen=True)
+@dataclass
 class Progress:
-    """What a slice achieved. The proof goes on with the nodes in `open`, in that order."""
+    """What stands in the place of a node, in proof order, and a better support if one was met."""
 
-    piece: Piece
-    open: list[Node]
+    items: list[Piece | Node] = field(default_factory=list)
     better: Ints | None = None
-    nodes: int = 1
+    nodes: int = 0
     work: int = 0
 
 
-def advance(question: Question, node: Node, budget: int, arena: Arena) -> Progress:
-    """Search below a node for about `budget` units of work, each one matrix entry of one node."""
-    S, tau, slack, margin, nonnegative = question
-    chosen, free, m = node
-    labels = np.concatenate([free, chosen[::-1]])
-    space = arena.workspace(labels, len(chosen), m, 1 + nonnegative)
-    # Padding and the second layer may hold NaN, which only uncompiled kernels would warn of.
-    with np.errstate(all="ignore"):
-        if tree.load(space, S, tau) < len(chosen):
-            return _indefinite_start(question, node)
-        if m == 0:
-            return Progress(_leaf(tau, step.FEW), [])
-        depth, last = tree.explore(space, m, slack, margin, budget)
-    tally = space.tally.tolist()
-    piece = Piece(tau, space.steps[: tally[STEPS]].copy(), space.reals[: tally[REALS]].copy())
-    left = [_node_at(space, node, d) for d in range(depth, -1, -1)]
-    better = None if last == tree.NONE else np.append(left[0].chosen, labels[last])
-    return Progress(piece, left, better, tally[NODES], tally[WORK])
+def advance(
+    question: Question, node: Node, budget: float, arena: Arena, monitor: Monitor
+) -> Progress:
+    """Search below a node until it is closed, a better support appears, or work or time is up."""
+    total = Progress()
+    pending = deque([node])
+    while pending and total.work < budget and total.better is None and not monitor.stop:
+        # Padding and the second layer may hold NaN, which only uncompiled kernels would warn of.
+        with np.errstate(all="ignore"):
+            left = _Slice(question, pending.popleft(), arena, total).run(
+                budget - total.work, monitor
+            )
+        pending.extendleft(reversed(left))
+    total.items += pending
+    return total
 
 
-def _node_at(space: Workspace, first: Node, depth: int) -> Node:
-    chosen = space.labels[space.pivots[: len(first.chosen) + depth]]
-    free = space.labels[np.sort(space.ids[depth, : space.size[depth]])]
-    return Node(chosen, free, first.m - depth)
+class _Slice:
+    """One workspace's worth of search, which turns to the split at the nodes that look hard."""
 
+    def __init__(self, question: Question, node: Node, arena: Arena, progress: Progress) -> None:
+        self.question, self.node, self.progress = question, node, progress
+        labels = np.concatenate([node.free, node.chosen[::-1]])
+        self.space: Workspace = arena.workspace(
+            labels, len(node.chosen), node.m, 1 + question.nonnegative
+        )
+        self.starts: dict[int, split.Split] = {}  # by depth
 
-def _leaf(tau: float, *steps: int) -> Piece:
-    return Piece(tau, np.array(steps, np.uint16), np.empty(0))
+    def run(self, budget: float, monitor: Monitor) -> list[Node]:
+        """Return the nodes that are left open."""
+        space, node, (S, tau, slack, margin, _, is_hard) = self.space, self.node, self.question
+        if tree.load(space, S, tau) < len(node.chosen):
+            return self._indefinite_start()
+        if node.m == 0:
+            self._write(step.FEW)
+            return []
+        depth, is_new, found = 0, True, tree.NONE
+        while depth >= 0 and found == tree.NONE and space.tally[WORK] < budget and not monitor.stop:
+            limit = int(min(budget, space.tally[WORK] + SLICE))
+            depth, is_new, found = tree.explore(
+                space, depth, is_new, node.m, slack, margin, limit, is_hard
+            )
+            self._flush()
+            if found == tree.HARD:
+                is_new, found = not self._close_or_branch(depth), tree.NONE
+                depth += 1 if is_new else -1
+            elif depth == len(space.G) - 1:
+                break
+        self._flush()
+        self.progress.nodes += int(space.tally[NODES])
+        self.progress.work += int(space.tally[WORK])
+        left = [self._node_at(d) for d in range(depth, -1, -1)]
+        if found != tree.NONE:
+            self.progress.better = np.append(left[0].chosen, space.labels[found])
+        return left
 
+    def _write(
+        self, *steps: int, reals: Floats = _NO_REALS, shares: NDArray[np.int8] = _NO_SHARES
+    ) -> None:
+        self.progress.items.append(
+            Piece(self.question.tau, np.array(steps, np.uint16), reals, shares)
+        )
 
-def _indefinite_start(question: Question, node: Node) -> Progress:
-    """Handle chosen variables that beat τ among themselves, as included ones may."""
-    values, vectors = np.linalg.eigh(question.S[np.ix_(node.chosen, node.chosen)])
-    mixed = min(vectors[:, -1].max(), -vectors[:, -1].min()) > 1e-9
-    if question.nonnegative and mixed and values[-1] > question.tau + 3 * question.margin:
-        return Progress(_leaf(question.tau, step.MIXED_CHOSEN), [])
-    return Progress(_leaf(question.tau), [node], node.chosen)
+    def _flush(self) -> None:
+        space = self.space
+        if space.tally[STEPS]:
+            steps, reals = space.steps[: space.tally[STEPS]], space.reals[: space.tally[REALS]]
+            self.progress.items.append(Piece(self.question.tau, steps.copy(), reals.copy()))
+            space.tally[STEPS] = space.tally[REALS] = 0
+
+    def _node_at(self, depth: int) -> Node:
+        space = self.space
+        chosen = space.labels[space.pivots[: len(self.node.chosen) + depth]]
+        free = space.labels[np.sort(space.ids[depth, : space.size[depth]])]
+        return Node(chosen, free, self.node.m - depth)
+
+    def _close_or_branch(self, depth: int) -> bool:
+        """Try the costly tests on a hard node, and return whether one closed it."""
+        space, m, n = self.space, self.node.m - depth, int(self.space.size[depth])
+        order = space.ids[depth, :n].argsort()
+        G = space.G[depth, 0].take(order, axis=0).take(order, axis=1)
+        space.tally[WORK] += n**3 // 500
+        if tree.LARGEST_CHOLESKY < n <= 3 * m and split.is_definite(G):
+            self._write(step.CHOLESKY)
+            return True
+        place = tree.heaviest(space, depth)
+        if n <= split.LARGEST:
+            start = self.starts.get(depth)
+            tried = split.attempt(G, space.ids[depth, order], m, self.question.nonnegative, start)
+            space.tally[WORK] += tried.steps * (n**3 // 12 + 200_000)
+            space.habits.learn(m, float(space.hardness[0]), tried.proof is not None)
+            if tried.proof:
+                unit, a, shares = tried.proof
+                self._write(step.SPLIT, unit, reals=a, shares=shares)
+                self.starts.pop(depth, None)
+                return True
+            self.starts = {d: s for d, s in self.starts.items() if d < depth}
+            self.starts[depth] = self.starts[depth + 1] = tried.split
+            place = int(order[tried.worst])
+        tree.branch(space, depth, place)
+        return False
+
+    def _indefinite_start(self) -> list[Node]:
+        """Handle chosen variables that beat τ among themselves, as included ones may."""
+        question, chosen = self.question, self.node.chosen
+        values, vectors = np.linalg.eigh(question.S[np.ix_(chosen, chosen)])
+        mixed = min(vectors[:, -1].max(), -vectors[:, -1].min()) > 1e-9
+        if question.nonnegative and mixed and values[-1] > question.tau + 3 * question.margin:
+            self._write(step.MIXED_CHOSEN)
+            return []
+        self.progress.better = chosen
+        return [self.node]

@@ -11,11 +11,13 @@ import numpy as np
 
 from cvxspca.arrays import Floats
 from cvxspca.certificates import cardinality_steps as step
-from cvxspca.exact.cardinality import dominance, schur
+from cvxspca.exact.cardinality import dominance, exact_sums, schur
 from cvxspca.exact.cardinality.workspace import CHOSEN, NODES, REALS, STEPS, WORK, Workspace
 from cvxspca.jit import kernel
 
 NONE: Final = -1
+HARD: Final = -2
+LARGEST_CHOLESKY: Final = 300  # a larger one is left to LAPACK
 
 
 @kernel
@@ -29,7 +31,7 @@ def load(space: Workspace, S: Floats, tau: float) -> int:
     for a in range(n):
         space.ids[0, a] = a
         for layer in range(len(G)):
-            space.hints[0, dominance.WEIGHT + 2 * layer, a] = dominance.HEAVIEST
+            space.hints[0, layer, dominance.WEIGHT, a] = dominance.HEAVIEST
             floor = 0.0 if layer else -np.inf
             for b in range(n):
                 G[layer, a, b] = -max(S[labels[a], labels[b]], floor)
@@ -49,35 +51,56 @@ def load(space: Workspace, S: Floats, tau: float) -> int:
 
 
 @kernel
-def explore(space: Workspace, m: int, slack: float, margin: float, budget: int) -> tuple[int, int]:
-    """Search until the tree is closed, a better support appears, or the budget or room runs out.
+def explore(
+    space: Workspace,
+    depth: int,
+    is_new: bool,
+    m: int,
+    slack: float,
+    margin: float,
+    budget: int,
+    is_hard: bool,
+) -> tuple[int, bool, int]:
+    """Search on from the node at `depth`, until the tree is closed or the caller is needed.
 
-    Return the depth of the deepest open node, and the id that completes a better support there.
-    Either may be NONE.
+    Return the depth of the deepest open node (−1 if none), whether that node is new, and a
+    finding: the id that completes a better support there, HARD if the node deserves a costly
+    test, or NONE if the budget or the room ran out.
     """
     G, N, size, tally = space.G, space.N, space.size, space.tally
     layers, n_ids = G.shape[1], len(space.labels)
-    depth, is_new = 0, True
     while depth >= 0:
         full = tally[STEPS] + 4 * n_ids + 8 > len(space.steps)
         full |= tally[REALS] + n_ids > len(space.reals)
         if full or tally[WORK] >= budget or depth == len(G) - 1:
-            return depth, NONE
+            break
         tally[NODES] += 1
         tally[WORK] += (size[depth] + 32) ** 2
         if is_new:
             better = _better_support(space, depth, margin)
             if better != NONE:
-                return depth, better
+                return depth, is_new, better
             for layer in range(layers if m - depth > 1 else 0):
                 scale = space.doubles[0]
                 schur.couple(G[depth, layer], size[depth], layers > 1, scale, N[depth, layer])
-        place = _examine(space, depth, m - depth, slack)
-        is_new = place != NONE
+        is_new = not _closes(space, depth, m - depth, slack)
+        if is_new and is_hard and space.hardness[0] > space.habits.bars[m - depth]:
+            return depth, False, HARD
         if is_new:
-            _branch(space, depth, place)
+            branch(space, depth, heaviest(space, depth))
         depth += 1 if is_new else -1
-    return depth, NONE
+    return depth, is_new, NONE
+
+
+@kernel
+def heaviest(space: Workspace, depth: int) -> int:
+    """Return the place of the variable that did most to spoil diagonal dominance."""
+    n, last = space.size[depth], space.G.shape[1] - 1
+    layer = last if schur.has_positive_diagonal(space.G[depth, last], n) else 0
+    weight, place = space.hints[depth, layer, dominance.WEIGHT], 0
+    for a in range(n):
+        place = a if weight[a] > weight[place] else place
+    return place
 
 
 @kernel
@@ -97,7 +120,7 @@ def _remove(space: Workspace, depth: int) -> None:
 
 
 @kernel
-def _branch(space: Workspace, depth: int, j: int) -> None:
+def branch(space: Workspace, depth: int, j: int) -> None:
     """Turn the node into its child without j, and push the child with j."""
     G, ids, hints, column = space.G, space.ids, space.hints, space.doubles
     level, n = space.tally[CHOSEN] + depth, space.size[depth] - 1
@@ -115,9 +138,10 @@ def _branch(space: Workspace, depth: int, j: int) -> None:
     for a in range(n):
         ids[depth + 1, a] = ids[depth, a]
         space.columns[level, ids[depth, a]] = column[0, a]
-    for kind in range(hints.shape[1]):
-        for a in range(n):
-            hints[depth + 1, kind, a] = hints[depth, kind, a]
+    for test in range(hints.shape[1]):
+        for kind in range(hints.shape[2]):
+            for a in range(n):
+                hints[depth + 1, test, kind, a] = hints[depth, test, kind, a]
 
 
 @kernel
@@ -154,14 +178,13 @@ def _needs_both_signs(space: Workspace, depth: int, j: int, pivot_in_margins: fl
 
 
 @kernel
-def _examine(space: Workspace, depth: int, m: int, slack: float) -> int:
-    """Shrink a node, then close it or return the place of the variable to branch on."""
+def _closes(space: Workspace, depth: int, m: int, slack: float) -> bool:
+    """Shrink a node, and close it if one of the cheap tests allows."""
     G, N, hints = space.G[depth], space.N[depth], space.hints[depth]
     n, count = space.size[depth], space.size[depth]
     fewest = m if slack > 0 else 2
     while slack > 0 and m > 1 and n >= fewest and 8 * count >= n:
-        cut = hints[dominance.PEEL_CUT]
-        count = dominance.peel(G[0], N[0], n, m, slack, cut, space.singles, space.gone)
+        count = dominance.peel(G[0], N[0], n, m, slack, hints[-1], space.singles, space.gone)
         if count:
             _write(space, np.int64(step.PEEL))
             _write(space, count)
@@ -169,38 +192,31 @@ def _examine(space: Workspace, depth: int, m: int, slack: float) -> int:
             n -= count
     if m == 1 or n < fewest:
         _write(space, np.int64(step.FEW))
-        return NONE
-    guide = 0
+        return True
     for layer in range(len(G)):
-        if schur.has_positive_diagonal(G[layer], n):
-            guide = layer
-            if _is_dominant(space, depth, layer, m):
-                return NONE
+        if schur.has_positive_diagonal(G[layer], n) and _is_dominant(space, depth, layer, m):
+            return True
     # With many more than m variables the whole is seldom definite, and the test is cubic.
-    if n <= 3 * m + 10 and schur.is_positive_definite(G[0], n, space.G[depth + 1, 0]):
+    is_small = n <= min(3 * m + 10, LARGEST_CHOLESKY)
+    if is_small and schur.is_positive_definite(G[0], n, space.G[depth + 1, 0]):
         _write(space, np.int64(step.CHOLESKY))
-        return NONE
-    weight, heaviest = hints[dominance.WEIGHT + 2 * guide], 0
-    for a in range(n):
-        heaviest = a if weight[a] > weight[heaviest] else heaviest
-    return heaviest
+        return True
+    return False
 
 
 @kernel
 def _is_dominant(space: Workspace, depth: int, layer: int, m: int) -> bool:
     """Try to close a node by weighted diagonal dominance, and write the weights if that works."""
     G, N, n = space.G[depth, layer], space.N[depth, layer], space.size[depth]
-    weight = space.hints[depth, dominance.WEIGHT + 2 * layer]
-    cut = space.hints[depth, dominance.CUT + 2 * layer]
+    hints = space.hints[depth, layer]
     fine, by_id = space.doubles[0], space.doubles[1]
-    ratio = dominance.dominance(N, n, m, weight, cut, space.singles)
-    if ratio > 0 and not (
-        ratio < 1.2 and dominance.is_near_tie(N, n, m, weight, space.singles, fine)
-    ):
+    ratio = dominance.dominance(N, n, m, hints, space.singles)
+    space.hardness[0] = min(m, n) * np.log(max(ratio, 1.0))
+    if ratio > 1.5:
         return False
     for a in range(n):
-        fine[a] = weight[a]
-    if ratio > 0 and not dominance.fine_dominance(G, n, m, space.G.shape[1] > 1, space.doubles):
+        fine[a] = hints[dominance.WEIGHT, a]
+    if ratio > 0 and not _is_dominant_exactly(space, G, n, m):
         return False
     _write(space, step.DOMINANT_FINE if ratio > 0 else step.DOMINANT)
     _write(space, layer)
@@ -218,3 +234,16 @@ def _is_dominant(space: Workspace, depth: int, layer: int, m: int) -> bool:
             space.steps[tally[STEPS]] = int(by_id[j])
             tally[STEPS] += 1
     return True
+
+
+@kernel
+def _is_dominant_exactly(space: Workspace, G: Floats, n: int, m: int) -> bool:
+    """Try the exact test, which tied entries need, as often as it has lately been worth its cost."""
+    patience = space.habits.patience
+    if patience[0] > 0:
+        patience[0] -= 1
+        return False
+    closed = exact_sums.fine_dominance(G, n, m, 1 - space.G.shape[1], space.doubles)
+    patience[1] = patience[1] // 8 if closed else min(2 * patience[1] + 1, 200)
+    patience[0] = patience[1]
+    return closed

@@ -15,7 +15,29 @@ NODES: Final = 2
 WORK: Final = 3
 CHOSEN: Final = 4  # how many variables were chosen above the first node
 
-_STACK_ENTRIES = 2**23  # 100 MB; a deeper node is handed back, and gets a stack of its own
+_LOWEST_BAR = 1.7  # a tree of about a hundred nodes, which is what one split costs
+_STACK_ENTRIES = 2**25  # 400 MB at most; a deeper node is handed back, and gets a stack of its own
+
+
+class Habits(NamedTuple):
+    """What the search has learnt about when its costly tests pay."""
+
+    patience: Ints  # nodes to pass before the next exact test, and the length of that pause
+    bars: Floats  # by m: the hardness from which a node gets the split
+
+    @classmethod
+    def fresh(cls, k: int) -> "Habits":
+        """Start hopeful."""
+        return cls(np.zeros(2, np.int64), np.full(k + 1, _LOWEST_BAR))
+
+    def copy(self) -> "Habits":
+        """Return habits that can change on their own."""
+        return Habits(self.patience.copy(), self.bars.copy())
+
+    def learn(self, m: int, hardness: float, closed: bool) -> None:
+        """Move the bar to where the split closes half of the nodes just above it."""
+        if hardness < self.bars[m] + 1:
+            self.bars[m] = max(self.bars[m] + (-0.1 if closed else 0.1), _LOWEST_BAR)
 
 
 class Workspace(NamedTuple):
@@ -23,7 +45,7 @@ class Workspace(NamedTuple):
 
     G: Floats  # depth, layer, variable, variable
     N: Singles
-    hints: Singles  # depth, kind of hint, variable
+    hints: Singles  # depth, test (dominance in each layer, then the peel), kind, variable
     ids: Ints  # depth, variable: its place in the first node
     size: Ints  # depth
     labels: Ints  # id: the variable's number in the proof
@@ -36,15 +58,18 @@ class Workspace(NamedTuple):
     steps: NDArray[np.uint16]
     reals: Floats
     tally: Ints
+    hardness: Floats  # of the last node examined: about half the logarithm of its tree's size
+    habits: Habits
 
 
 class Arena:
     """Hands out workspaces from the same memory, which is costly to get afresh."""
 
-    def __init__(self) -> None:
+    def __init__(self, habits: Habits) -> None:
         self._doubles: Floats = np.empty(0)
         self._singles: Singles = np.empty(0, np.float32)
         self._steps = np.empty(2**19, np.uint16)
+        self.habits = habits
         self._reals = np.empty(2**16)
 
     def workspace(self, labels: Ints, chosen: int, m: int, layers: int) -> Workspace:
@@ -54,23 +79,25 @@ class Arena:
         shape = (depth, layers, width, width)
         entries = depth * layers * width**2
         if entries > len(self._doubles):
-            room = max(entries, min(4 * entries, _STACK_ENTRIES))
+            room = max(entries, min(2 * entries, _STACK_ENTRIES))
             self._doubles, self._singles = _aligned(room, np.float64), _aligned(room, np.float32)
         return Workspace(
             G=self._doubles[:entries].reshape(shape),
             N=self._singles[:entries].reshape(shape),
-            hints=np.zeros((depth, 1 + 2 * layers, width), np.float32),
+            hints=np.zeros((depth, layers + 1, 3, width), np.float32),
             ids=np.empty((depth, width), np.int64),
             size=np.empty(depth, np.int64),
             labels=labels,
             pivots=np.empty(chosen + depth, np.int64),
             columns=np.empty((chosen + depth, width)),
-            singles=np.zeros((3, width), np.float32),
+            singles=np.zeros((2, width), np.float32),
             doubles=np.zeros((4, width)),
             moves=np.empty((width, 2), np.int64),
             gone=np.empty(width, np.bool_),
             steps=self._steps,
             reals=self._reals,
+            hardness=np.zeros(1),
+            habits=self.habits,
             tally=np.array([0, 0, 0, 0, chosen], np.int64),
         )
 

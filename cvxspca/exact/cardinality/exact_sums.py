@@ -1,0 +1,67 @@
+"""Sums of the largest entries of rows in double precision, for when a bound is not enough."""
+
+import numpy as np
+
+from cvxspca.arrays import EPS, Floats
+from cvxspca.jit import kernel
+
+
+@kernel
+def _replace_smallest(heap: Floats, r: int, value: float) -> None:
+    place, child = 0, 1
+    while child < r:
+        child += child + 1 < r and heap[child + 1] < heap[child]
+        if heap[child] >= value:
+            break
+        heap[place] = heap[child]
+        place, child = child, 2 * child + 1
+    heap[place] = value
+
+
+@kernel
+def _largest(
+    row: Floats, n: int, skip: int, sign: int, scale: Floats, r: int, heap: Floats
+) -> None:
+    """Put the r largest of sign·row·scale in the heap, or of |row|·scale if sign is 0."""
+    for s in range(r):
+        heap[s] = 0.0
+    for start in range(0, n, 64):
+        # Most stretches hold nothing new, and counting vectorises where searching would not.
+        stretch, scales, smallest, count = row[start:n][:64], scale[start:], heap[0], 0
+        for j in range(len(stretch)):
+            count += abs(stretch[j]) * scales[j] > smallest
+        for j in range(len(stretch) if count else 0):
+            value = (sign * stretch[j] if sign else abs(stretch[j])) * scales[j]
+            if value > heap[0] and start + j != skip:
+                _replace_smallest(heap, r, value)
+
+
+@kernel
+def largest_of_rows(rows: Floats, first: int, sign: int, ones: Floats, largest: Floats) -> None:
+    """Fill `largest`, in no order, from rows whose diagonal starts at column `first`."""
+    for i in range(len(rows)):
+        _largest(rows[i], len(ones), first + i, sign, ones, largest.shape[1], largest[i])
+
+
+@kernel
+def fine_dominance(G: Floats, n: int, m: int, sign: int, work: Floats) -> bool:
+    """Run the dominance test exactly, from the weights in work[0], so that it can settle ties."""
+    weight, image, scale, heap = work[0], work[1], work[2], work[3]
+    r, previous = min(m, n) - 1, np.inf
+    while True:
+        for i in range(n):
+            scale[i] = weight[i] / np.sqrt(G[i, i])
+        worst = heaviest = gain = norm = 0.0
+        for i in range(n):
+            _largest(G[i], n, i, sign, scale, r, heap)
+            image[i] = 0.0
+            for s in range(r):
+                image[i] += heap[s] / np.sqrt(G[i, i])
+            worst, heaviest = max(worst, image[i] / weight[i]), max(heaviest, image[i])
+            gain, norm = gain + image[i] * weight[i], norm + weight[i] ** 2
+        excess = worst - 1 + 4 * (r + 4) * EPS
+        if not 0 < excess < 0.8 * previous or gain > 1.01 * norm:
+            return bool(excess <= 0)
+        previous = excess
+        for i in range(n):
+            weight[i] = (image[i] + weight[i] / m) / heaviest + 1e-14

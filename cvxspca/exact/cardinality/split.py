@@ -1,0 +1,128 @@
+"""The strong test: split G into a definite matrix and one that sparse vectors cannot exploit.
+
+If |U_ij| ≤ a_i a_j off the diagonal, then x'Ux ≤ (m − 1) Σ a_i² x_i² for every x with at most m
+non-zeros. So a node is closed when G + U − (m − 1) Diag(a²) is positive definite. Finding U and a
+is the dual of a weighted form of the basic SDP, and a few gradient steps on it are often enough.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cvxspca.arrays import Floats, Ints
+from cvxspca.exact.cardinality.schur import Singles
+
+LARGEST = 1000  # beyond this, one step would keep Ctrl-C waiting
+_MAX_STEPS = 40
+
+
+class Split(NamedTuple):
+    """U = share · aa' on the variables `ids`, for G scaled to a unit diagonal."""
+
+    ids: Ints
+    a: Singles
+    share: Singles
+
+    def on(self, ids: Ints) -> "Split | None":
+        """Keep these variables, as a start for a node further down, if it has them all."""
+        at = self.ids.searchsorted(ids).clip(max=len(self.ids) - 1)
+        if (self.ids[at] != ids).any():
+            return None
+        return Split(ids, self.a[at], self.share.take(at, axis=0).take(at, axis=1))
+
+
+class Attempt(NamedTuple):
+    """The last split tried, and its proof if it closed the node."""
+
+    split: Split
+    steps: int
+    worst: int  # the place of the variable that weighs most against it
+    proof: tuple[int, Floats, NDArray[np.int8]] | None  # unit, a, and the shares in that unit
+
+
+def is_definite(H: Floats) -> bool:
+    """Try Cholesky's factorisation."""
+    try:
+        return bool(np.isfinite(np.linalg.cholesky(H)[-1, -1]))
+    except np.linalg.LinAlgError:
+        return False
+
+
+def _first_guess(N: Singles, ids: Ints, m: int, lowest: float) -> Split:
+    """Soft-threshold the couplings, the harder the sparser the vectors are."""
+    typical = float(np.abs(N).mean()) * 1.2
+    level = max(typical * max(0.05, 0.64 * np.log(len(N) / (2.3 * m))), 1e-6)
+    a = np.full(len(N), np.sqrt(level), np.float32)
+    return Split(ids, a, np.clip(N / np.float32(level), lowest, 1))
+
+
+def _top_space(M: Singles, squarings: int) -> Singles:
+    """Return a high power of M with trace 1: the gradient of a smoothed largest eigenvalue."""
+    for _ in range(squarings):
+        M = M @ M.T
+        M /= M.trace()
+    return M
+
+
+def attempt(G: Floats, ids: Ints, m: int, nonnegative: bool, start: Split | None) -> Attempt:
+    """Push the largest eigenvalue of I − (G + U − (m − 1) Diag(a²)), scaled, below 1.
+
+    The step sizes were tuned on noise. They decide how soon a split is found, never whether one
+    is valid.
+    """
+    n, root = len(G), np.sqrt(G.diagonal())
+    N = (G / np.outer(-root, root)).astype(np.float32)
+    np.fill_diagonal(N, 0)
+    # For x ≥ 0, negative entries of U cost nothing, so they may be larger.
+    unit = 31 if nonnegative else 127
+    lowest = -127 / unit
+    start = start and start.on(ids)
+    _, a, share = start or _first_guess(N, ids, m, lowest)
+    velocity, a_velocity = np.zeros_like(N), np.zeros_like(a)
+    history: list[float] = []
+    shift, proof = 0.0, None
+    for step in range(min(_MAX_STEPS, 3 + 3 * LARGEST**3 // n**3)):
+        box = np.outer(a, a)
+        M = N - share * box
+        np.fill_diagonal(M, (m - 1) * a * a + shift)
+        X = _top_space(M, min(4 + step // 4, 8))
+        value, weight = float(np.vdot(X, M)) - shift, X.diagonal().copy()
+        if value + shift < 0.5:
+            shift += 0.5  # the power was drawn to a negative eigenvalue
+        if value < 1 - 0.1 / (1 + step):
+            whole = np.rint(share * unit).astype(np.int8)
+            proof = _proof(G, m, unit, a * root, whole)
+        history.append(value)
+        if proof or _is_hopeless(history):
+            break
+        pace = (0.6 if start else 1) / (1 + 0.23 * step)
+        spread = float(np.vdot(X, X))
+        np.fill_diagonal(X, 0)
+        # Widen the box where its use outweighs its cost, most for the variables that matter.
+        use = (X * share) @ a / ((m - 1) * a * weight + np.float32(1e-30))
+        a_velocity = 0.2 * a_velocity + np.clip(use - 1, -0.8, 0.8) * weight / (weight + 0.3 / n)
+        a = a * np.exp(0.23 * pace * a_velocity)
+        balance = (n * weight + 0.1) ** -0.45
+        velocity *= 0.9
+        velocity += X * np.outer(balance * spread**-0.67, balance)
+        share = np.clip(share + 0.6 * pace * velocity / box, lowest, 1)
+    return Attempt(Split(ids, a, share), len(history), int(weight.argmax()), proof)
+
+
+def _is_hopeless(history: list[float]) -> bool:
+    """Tell whether the recent pace would not reach 1 soon."""
+    if not np.isfinite(history[-1]):
+        return True
+    if len(history) < 4:
+        return history[-1] > 1 + 0.6 / len(history)
+    return min(history[-3:]) - 1 > 2 * max(min(history[:-3]) - min(history[-3:]), 0)
+
+
+def _proof(
+    G: Floats, m: int, unit: int, a: Floats, whole: NDArray[np.int8]
+) -> tuple[int, Floats, NDArray[np.int8]] | None:
+    lower = np.tri(len(G), k=-1, dtype=bool)
+    H = G + whole * np.outer(a / unit, a)  # the factorisation reads the lower triangle alone
+    np.fill_diagonal(H, G.diagonal() - (m - 1) * a * a)
+    return (unit, a, whole[lower]) if is_definite(H) else None
