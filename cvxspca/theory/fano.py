@@ -4,7 +4,7 @@ import math
 from itertools import combinations
 
 import numpy as np
-from scipy.special import gammaln, logsumexp
+from scipy.special import betaln, logsumexp
 
 from cvxspca.arrays import Floats
 from cvxspca.errors import InputError
@@ -185,10 +185,11 @@ def _fewest_swaps(d: int) -> int:
 
 def _log_count(positions: int, d: int) -> float:
     """Bound the log size of the set: each member rules out only the supports that are near it."""
-    swaps = np.arange(_fewest_swaps(d))
+    fewest = _fewest_swaps(d)
+    swaps = np.arange(max(0, fewest - 20), fewest, dtype=float)  # each term is 30 times the last
     near = logsumexp(_log_choose(d, swaps) + _log_choose(positions - d, swaps))
     return float(_log_choose(positions, d) - near)
 
 
-def _log_choose(total: int, chosen: int | np.ndarray) -> Floats:
-    return np.asarray(gammaln(total + 1) - gammaln(chosen + 1) - gammaln(total - chosen + 1))
+def _log_choose(total: int, chosen: int | Floats) -> Floats:
+    return np.asarray(-math.log1p(total) - betaln(total + 1.0 - chosen, chosen + 1.0))

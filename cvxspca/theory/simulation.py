@@ -1,5 +1,6 @@
 """Monte Carlo studies over a grid of regimes."""
 
+import math
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
@@ -23,6 +24,8 @@ from cvxspca.theory.trials import ESTIMATORS, Estimator, Truth, draw_from, popul
 
 if TYPE_CHECKING:
     import pandas as pd
+
+MAX_DRAWS = 2_000_000
 
 
 def simulate(
@@ -49,8 +52,8 @@ def simulate(
     """Score estimators on seeded samples from the spiked model, over a grid of regimes.
 
     All estimators see the same draws, which `draw` repeats. The table does not depend on `n_jobs`
-    or on joblib's back end, unless a solve meets its time limit. Ctrl-C returns the draws that
-    are finished, with a warning.
+    or on whether joblib uses processes, threads or Dask, unless a solve meets its time limit.
+    Ctrl-C returns the draws that are finished, with a warning.
 
     Parameters
     ----------
@@ -62,7 +65,7 @@ def simulate(
         `diagonal_thresholding`; "pca" is `pca`. A mapping labels these names, or functions from a
         `Draw` to a vector or a `Solution`.
     replicates : int
-        Draws for each regime.
+        Draws for each regime. A study has at most 2,000,000 in all.
     vector, distribution, seed
         As for `draw`.
     rates : bool
@@ -95,14 +98,15 @@ def simulate(
     """
     import pandas as pd
 
-    grid = _grid(n=n, p=p, q=q, R=R, lambda1=lambda1, lambda2=lambda2)
+    replicates = whole_number("replicates", replicates)
+    grid = _grid(replicates, n=n, p=p, q=q, R=R, lambda1=lambda1, lambda2=lambda2)
     Request.stated(Problem(1, 0, 1), gap, solver, n_jobs=n_jobs)  # refuses them before any work
     options = {"gap": gap, "time_limit": time_limit, "solver": solver}
     trial = _Trial(_named(estimators, options), distribution, seed, inequalities)
     theory = [_rates(regime) if rates else {} for regime in grid]
     models = [population(regime, vector) for regime in grid]
     # Replicate by replicate, so that a study cut short still covers the grid.
-    order = list(product(range(whole_number("replicates", replicates)), range(len(grid))))
+    order = list(product(range(replicates), range(len(grid))))
     tasks = (delayed(trial.run)(models[i], grid[i], replicate) for replicate, i in order)
     finished = _run(tasks, len(order), n_jobs, progress)
     by_regime = sorted(zip(order, finished, strict=False), key=lambda done: done[0][::-1])
@@ -152,7 +156,7 @@ def _run(tasks: Iterable[Any], total: int, n_jobs: int | None, progress: bool | 
     return finished
 
 
-def _grid(**axes: Any) -> list[Regime]:
+def _grid(replicates: int, **axes: Any) -> list[Regime]:
     values = {
         name: list(axis) if isinstance(axis, Iterable) and not isinstance(axis, str) else [axis]
         for name, axis in axes.items()
@@ -160,6 +164,8 @@ def _grid(**axes: Any) -> list[Regime]:
     for name, axis in values.items():
         if not axis:
             raise InputError(f"{name} has no values")
+    if (draws := replicates * math.prod(map(len, values.values()))) > MAX_DRAWS:
+        raise InputError(f"the study has {draws:,} draws, past the limit of {MAX_DRAWS:,}")
     # A repeated regime would repeat its draws, and make standard errors look smaller.
     grid = list(dict.fromkeys(Regime(*point) for point in product(*values.values())))
     inputs.require_room("the largest sample", max(regime.n * regime.p for regime in grid))
@@ -170,7 +176,10 @@ def _named(estimators: Any, options: Mapping[str, Any]) -> dict[str, Estimator]:
     if isinstance(estimators, str) or not isinstance(estimators, Iterable):
         estimators = [estimators]
     if not isinstance(estimators, Mapping):
-        estimators = {getattr(each, "__name__", str(each)): each for each in estimators}
+        listed = list(estimators)
+        estimators = {getattr(each, "__name__", str(each)): each for each in listed}
+        if len(estimators) < len(listed):
+            raise InputError("two estimators have the same name; label them in a mapping")
     if not estimators:
         raise InputError("estimators is empty")
     return {

@@ -1,4 +1,4 @@
-from math import log, sqrt
+from math import comb, log, sqrt
 
 import numpy as np
 import pytest
@@ -44,6 +44,12 @@ def test_the_packing_set_has_every_stated_property(p, q, R, epsilon):
     a, d = ((R - 1) / epsilon**q) ** (2 / (2 - q)), np.count_nonzero(members[0, 1:])
     assert log(len(members)) >= 0.109 * a * log((p - 1) / a)
     assert log(len(members)) + 1e-9 >= _log_count(p - 1, d) >= 0.233 * d * log((p - 1) / d)
+
+
+@pytest.mark.parametrize(("positions", "d"), [(800, 200), (10**15, 3), (10**15, 120)])
+def test_the_count_matches_exact_arithmetic(positions, d):
+    near = sum(comb(d, swaps) * comb(positions - d, swaps) for swaps in range(d // 4 + 1))
+    assert _log_count(positions, d) == pytest.approx(log(comb(positions, d)) - log(near))
 
 
 @pytest.mark.parametrize("q", [0, 1])
