@@ -43,7 +43,7 @@ class External:
     def run(self, tolerance: float, monitor: Monitor) -> tuple[Point | None, bool]:
         """Return the solver's point, and whether it could be asked for a better one."""
         # Its tolerance is on residuals, which the gap exceeds many times.
-        wanted = 0.02 * tolerance / (np.abs(self.S).max() or 1.0)
+        wanted = 0.1 * tolerance / (np.abs(self.S).max() or 1.0)
         self.accuracy = max(_TIGHTEST, min(float(wanted), self.accuracy / 10))
         answer = self.inner(self.S, self.accuracy, monitor)
         point = answer and repaired(self.program, self.active, self.S, *answer, len(self.S))

@@ -14,11 +14,11 @@ from cvxspca.native.program import Point, Program, largest
 from cvxspca.native.spectrum import leading
 from cvxspca.problem import AnyProblem
 
-_CORE_WORK = 2**34  # multiplications in charging the other variables to the core
 # Each try at a core: the least risk that earns a place in it, and the most places.
 _CORES = ((0.5, 512), (0.1, 2048), (0.0, 4096))
-_FOLLOWED = 8  # eigenvectors of the working set that are followed into the core
 _HURRIED_CORE = 2048  # its check takes about half a second
+_CORE_WORK = 2**34  # multiplications in charging the other variables to the core
+_FOLLOWED = 8  # eigenvectors of the working set, beyond d, that are followed into the core
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +44,7 @@ class Prover:
         affordable = math.isqrt(_CORE_WORK // covariance.p)
         self.core_limit = min(covariance.p, max(set_limit, affordable))
         self._excess, self._excess_level = np.zeros(covariance.p), math.nan
+        self._hopeless_level = -math.inf  # up to here, too much lies outside the largest core
         self.forget()
 
     def forget(self) -> None:
@@ -52,6 +53,7 @@ class Prover:
         dual = _plain(scale if self.program.budget else self.program.penalty, p)
         most = np.full(p, (p - 1) * max(0.0, scale - dual.level))
         self.proof = dual.proof(dual_bound(self.covariance, self.problem, dual, most))
+        self._trivial = self.proof.bound
 
     def _read_matrix(self, level: float, monitor: Monitor) -> bool:
         """Have the row sums of S above this level at hand, unless time runs out first."""
@@ -65,53 +67,59 @@ class Prover:
         return True
 
     def _risks(self, done: Completion, allowance: float) -> Floats:
-        """Rate the variables outside the core: below 1, diagonal dominance may dispose of one."""
+        """Rate the variables off the working set: below 1, dominance may dispose of one."""
         room = done.dual.ceiling + done.dual.level - self.covariance.diagonal
         risks = (self._excess + done.loads + np.maximum(-room, 0)) / np.maximum(room, allowance)
         risks[done.dual.core] = 0
         return np.asarray(risks)
 
-    def _offer(self, dual: Dual) -> float:
+    def _offer(self, dual: Dual, ceiling: float) -> float:
         """Check a dual whose level the row sums are for, and keep it if it is the best yet."""
+        dual = replace(dual, ceiling=float(ceiling))
         bound = dual_bound(self.covariance, self.problem, dual, self._excess)
         if bound < self.proof.bound:
             self.proof = dual.proof(bound)
+        if bound > self._trivial and len(dual.core) == self.core_limit < self.covariance.p:
+            self._hopeless_level = 1.02 * dual.level
         return bound
 
-    def _spectrum(self, dual: Dual, known: Floats, depth: int) -> tuple[Floats, Floats]:
+    def _spectrum(self, dual: Dual, known: Floats) -> tuple[Floats, Floats]:
         """Estimate leading eigenpairs of S − U on the core, from some on its first variables."""
         guess = np.pad(known, ((0, len(dual.core) - len(known)), (0, 0)))
+        depth = 8 + len(guess) // 100  # a check that fails costs the cube of the size
         return leading(dual.core_residual(self.covariance), guess, known.shape[1] + 3, depth)
 
     def examine(self, point: Point, target: float, allowance: float, monitor: Monitor) -> Verdict:
         """Prove a bound of `target` from the point's dual, unless estimates show that to fail."""
-        d, level = self.program.d, point.level
+        d, level, size = self.program.d, point.level, len(point.active)
         done = complete(self.covariance, self.program, point, allowance)
         # Row sums from another level are good enough to look for trouble.
         if math.isnan(self._excess_level):
             self._read_matrix(level, monitor)
         known = done.vectors[:, : min(point.vectors.shape[1], d + _FOLLOWED)]
         values, vectors, tried = done.values, done.vectors, 0
+        risks = self._risks(done, allowance)
         for least, places in _CORES:
-            risks = self._risks(done, allowance)
-            wider = _widened(done.dual, risks, least, min(places, self.core_limit - len(known)))
+            wider = _widened(done.dual, risks, least, min(places, self.core_limit - size))
             if len(wider.core) <= tried:
                 continue
             dual, tried = wider, len(wider.core)
-            if tried > len(known):
-                values, vectors = self._spectrum(dual, known, depth=8)
+            if tried > size:
+                values, vectors = self._spectrum(dual, known)
             overall = self.program.bound(values, level)
-            if overall > target or not self._read_matrix(level, monitor):
+            hopeless = overall > target or level < self._hopeless_level
+            if hopeless or not self._read_matrix(level, monitor):
                 break
-            bound = self._offer(replace(dual, ceiling=float(values[d - 1] + 1e-3 * allowance)))
-            if not np.delete(self._risks(done, allowance), dual.core).any():
+            bound = self._offer(dual, values[d - 1] + 1e-3 * allowance)
+            risks = self._risks(done, allowance)
+            if not np.delete(risks, dual.core).any():
                 overall = bound  # nothing was lost outside the core, so the estimate was low
             if bound <= target or monitor.stop:
                 break
+        inside = overall if tried == size else self.program.bound(done.values, level)
         directions = vectors[:, : max(d, int((values > done.values[d - 1]).sum()))]
         priority = 1e-9 * risks / (1 + risks)
         priority[dual.core] += (directions**2).sum(axis=1)
-        inside = overall if tried == len(known) else self.program.bound(done.values, level)
         return Verdict(dual, inside, overall, directions, priority)
 
     def settle(self, point: Point, allowance: float, monitor: Monitor, hurried: bool) -> None:
@@ -124,17 +132,15 @@ class Prover:
         if not self._read_matrix(level, monitor):
             return
         if level > point.level:
-            dual, known = (
-                replace(_plain(level, p), core=largest(self._excess, core_size)),
-                np.zeros((0, 0)),
-            )
+            dual = replace(_plain(level, p), core=largest(self._excess, core_size))
+            known = np.zeros((0, 0))
         else:
             done = complete(self.covariance, self.program, point, allowance)
             dual = _widened(done.dual, self._risks(done, allowance), 0.0, core_size - size)
             known = done.vectors[:, :d]
-        values, _ = self._spectrum(dual, known, depth=16)
+        values, _ = self._spectrum(dual, known)
         doubt = 0.05 * (self.program.bound(values, level) - point.value)
-        self._offer(replace(dual, ceiling=float(values[d - 1] + doubt)))
+        self._offer(dual, values[d - 1] + doubt)
 
     def _level_for_noise(self, dominance: bool) -> float:
         """Return the level at which clipping alone would do best, if all rows were like a few."""
@@ -145,9 +151,8 @@ class Prover:
         # The semicircle law ends at twice a row's ℓ2 norm. Dominance pays the worst row's ℓ1 norm.
         order, factor = (1, 1.5) if dominance else (2, 2.0)
         radii = [np.linalg.norm((rows - at).clip(0), order, axis=1).mean() for at in levels]
-        return float(
-            levels[np.argmin(factor * np.array(radii) + (self.program.budget - 1) * levels)]
-        )
+        bounds = factor * np.array(radii) + (self.program.budget - 1) * levels
+        return float(levels[bounds.argmin()])
 
 
 def _plain(level: float, p: int) -> Dual:

@@ -19,7 +19,7 @@ _MAX_ENTRIES = 2**24  # in the rows of S that a working set has: 128 MB
 _RESTARTS = 6
 _IDLE_ROUNDS = 4
 _GRACE_SECONDS = 0.3
-_SECONDS_PER_CUBE = 6e-10  # a generous price for the eigendecompositions that end a round
+_SECONDS_PER_CUBE = 1e-10  # about the price of the eigenvalues of a dense matrix
 
 
 def solve_lifted(
@@ -137,9 +137,13 @@ class _Search:
             return np.arange(p)
         return np.union1d(active, largest(priority, count))
 
-    def _run(self, solver: Admm | External, tolerance: float) -> tuple[Point | None, bool]:
+    def _run(
+        self, solver: Admm | External, rank: int, tolerance: float
+    ) -> tuple[Point | None, bool]:
         """Run the solver, but leave time to prove its result."""
-        reserve = max(0.0, _SECONDS_PER_CUBE * len(solver.active) ** 3 - 2 * _GRACE_SECONDS)
+        size = len(solver.active)
+        decompositions = 1 + 5 * min(1.0, 30 * rank / size)  # a low rank needs few vectors
+        reserve = max(0.0, _SECONDS_PER_CUBE * decompositions * size**3 - 2 * _GRACE_SECONDS)
         monitor = self.monitor.within(self.monitor.remaining - reserve)
         answer = (None, False) if monitor.stop else solver.run(tolerance, monitor)
         self.stop = monitor.stop
@@ -170,7 +174,7 @@ class _Search:
                 tolerance = min(tolerance, 0.5 * inside)
             else:
                 break
-            found, may_improve = self._run(solver, tolerance)
+            found, may_improve = self._run(solver, point.vectors.shape[1], tolerance)
             if found and borrowed:  # a named solver's result owes nothing to the native steps
                 self.best, borrowed = found, False
                 self.prover.forget()
