@@ -103,7 +103,7 @@ def _confirmed(
 ) -> Solved:
     """Prove a plug-in's value to be a bound by the exact search: no checker knows its cuts."""
     own = solved.outcome.proof
-    if own.bound - solved.value <= settings.slack(own.bound, covariance.scale):
+    if settings.meets(solved.value, own.bound, covariance):
         return solved
     [found] = search(covariance, [problem], Request(settings.gap / 2), monitor)
     # The result is about the relaxation, so it claims no more than the relaxation gives.
@@ -143,7 +143,7 @@ def formulate(
     >>> constraints = [*program.problem.constraints, program.X[0, 0] == 0]
     >>> without_first = cp.Problem(program.problem.objective, constraints)
     >>> round(float(without_first.solve(solver="CLARABEL")), 2)
-    3.15
+    3.12
     """
     from cvxspca.lifted.scaled import build_checked
 

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-from cvxspca.conic import usable_solver
+from cvxspca.conic import NATIVE, usable_solver
+from cvxspca.covariance import Covariance
 from cvxspca.errors import InputError
 from cvxspca.outcome import LiftedOutcome
 from cvxspca.parameters import real_number
@@ -26,13 +27,14 @@ class Settings:
         name = None if solver is None else usable_solver(solver)
         if options is not None and not isinstance(options, Mapping):
             raise InputError(f"solver_options must be a dict, not {type(options).__name__}")
-        if options and name in (None, "native"):
+        if options and name in (None, NATIVE):
             raise InputError("solver_options are for a CVXPY solver: name one, such as SCS")
         return cls(1e-4 if gap is None else real_number("gap", gap, 0, 1), name, options or {})
 
-    def slack(self, bound: float, scale: float) -> float:
-        """Return how far the relaxation's value may be from its bound when it counts as solved."""
-        return self.gap * max(abs(bound), _NEAR_ZERO * (scale or 1))
+    def meets(self, value: float, bound: float, covariance: Covariance) -> bool:
+        """Say whether a relaxation's value and a bound agree to within the gap."""
+        size = max(abs(bound), _NEAR_ZERO * (covariance.scale or 1))
+        return abs(bound - value) <= self.gap * size
 
 
 @dataclass(frozen=True)

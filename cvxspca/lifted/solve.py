@@ -47,11 +47,10 @@ def rounded(
     solved: Solved,
 ) -> RelaxedSolution:
     """Round the lifted matrix, and state the result."""
-    outcome, bound = solved.outcome, solved.outcome.proof.bound
+    outcome = solved.outcome
     count = 1 if isinstance(problem, Problem) else problem.n_components
     vectors = widened(leading_eigenvectors(outcome.block, count), outcome.active, covariance.p)
     components, value = round_lifted(covariance, problem, vectors, monitor)
-    converged = bound - solved.value <= settings.slack(bound, covariance.scale)
     return RelaxedSolution(
         loadings=components[0],
         names=covariance.names,
@@ -63,7 +62,7 @@ def rounded(
         relaxation=relaxation.name,
         solver=solved.solver,
         lifted_value=solved.value,
-        converged=converged,
+        converged=settings.meets(solved.value, outcome.proof.bound, covariance),
         eigenvector=frozen(oriented(vectors[0])),
         components=frozen(np.array([oriented(row) for row in components])),
         active=frozen(outcome.active),

@@ -4,8 +4,7 @@ from contextlib import closing
 
 import numpy as np
 
-from cvxspca.certificates.proof import Arrays, Proof
-from cvxspca.certificates.threshold import proof_from_dual
+from cvxspca.certificates.proof import Proof
 from cvxspca.certificates.verify import checker_for
 from cvxspca.conic import memory
 from cvxspca.conic.backends import backend
@@ -13,11 +12,12 @@ from cvxspca.covariance import Covariance
 from cvxspca.lifted.program import Program, Relaxation
 from cvxspca.lifted.scaled import Iterate, ScaledProgram
 from cvxspca.lifted.settings import Settings, Solved
+from cvxspca.lifted.trivial import trivial_proof
 from cvxspca.monitor import Monitor
 from cvxspca.outcome import LiftedOutcome
 from cvxspca.problem import AnyProblem, Problem
 
-_CLARABEL_BYTES = 30e6  # up to this size Clarabel is faster than SCS on semidefinite programs
+_SMALL_BYTES = 15e6  # up to this size Clarabel keeps pace with SCS, and a further digit is cheap
 
 
 def solve_whole(
@@ -31,11 +31,10 @@ def solve_whole(
     # Every program has X and a constraint on it, so the largest are refused before S is formed.
     memory.require_room(2 * covariance.p**2 * memory.BYTES_PER_ENTRY, settings.solver or "SCS")
     scaled = ScaledProgram(relaxation, covariance.dense(), problem)
-    kind, solver = scaled.program.kind, settings.solver or _fastest(scaled.program)
-    trivial, corner = _trivial_proof(covariance, problem), _best_variable(covariance, problem)
+    kind, (solver, tolerances) = scaled.program.kind, _plan(scaled.program, settings)
+    trivial, corner = trivial_proof(covariance, problem), _best_variable(covariance, problem)
 
     proofs, last, stop = [trivial], corner, None
-    tolerances = _tolerances(solver, settings.gap)
     with closing(scaled.run(solver, tolerances, settings.options, monitor)) as steps:
         for step in steps:
             stop = step.stop
@@ -44,12 +43,13 @@ def solve_whole(
             last = iterate
             if kind is None:
                 break
-            proof = _proof(covariance, problem, kind, iterate.multipliers)
+            arrays = iterate.multipliers
+            proof = Proof(kind, arrays, checker_for(kind)(covariance, problem, arrays))
             proofs.append(proof)
-            slack = settings.slack(proof.bound, covariance.scale)
-            if abs(proof.bound - last.value) <= slack:
+            if settings.meets(last.value, proof.bound, covariance):
                 # The relaxation's own value is the answer, even where a trivial bound beats it.
-                proofs = [proof] if trivial.bound < last.value - slack else proofs
+                if not settings.meets(last.value, trivial.bound, covariance):
+                    proofs = [proof]
                 stop = None
                 break
             monitor.report(f"{relaxation.name}: bound {proof.bound:.7g}, value {last.value:.7g}")
@@ -60,29 +60,13 @@ def solve_whole(
     return Solved(outcome, last.value, solver)
 
 
-def _fastest(program: Program) -> str:
+def _plan(program: Program, settings: Settings) -> tuple[str, list[float]]:
+    """Choose the solver, and tolerances finer than the gap, since residuals add up in a bound."""
     size = memory.needed(program.problem, "CLARABEL")
-    has_psd_cone = size > memory.needed(program.problem, "SCS")
-    return "SCS" if has_psd_cone and size > _CLARABEL_BYTES else "CLARABEL"
-
-
-def _tolerances(solver: str, gap: float) -> list[float]:
-    """Return what to ask of the solver: its residuals add up over the variables in a bound."""
-    factors = (1e-1, 1e-2, 1e-3, 1e-4) if backend(solver).first_order else (1e-3, 1e-5)
-    return sorted({max(gap * factor, 1e-10) for factor in factors}, reverse=True)
-
-
-def _proof(covariance: Covariance, problem: AnyProblem, kind: str, arrays: Arrays) -> Proof:
-    return Proof(kind, arrays, checker_for(kind)(covariance, problem, arrays))
-
-
-def _trivial_proof(covariance: Covariance, problem: AnyProblem) -> Proof:
-    """Return the better of λmax(S) and max S_ii + (k − 1) max |S_ij|; for a penalty, λmax − λ."""
-    if not isinstance(problem, Problem):
-        return _proof(covariance, problem, "l0", {})
-    off_diagonal = covariance.dense() - np.diag(covariance.diagonal)
-    proofs = (proof_from_dual(covariance, problem, U) for U in (0 * off_diagonal, off_diagonal))
-    return min(proofs, key=lambda proof: proof.bound)
+    small, has_psd_cone = size <= _SMALL_BYTES, size > memory.needed(program.problem, "SCS")
+    solver = settings.solver or ("SCS" if has_psd_cone and not small else "CLARABEL")
+    digits = range(2 if small else 1, 5) if backend(solver).first_order else (3, 5)
+    return solver, sorted({max(settings.gap / 10**n, 1e-10) for n in digits}, reverse=True)
 
 
 def _best_variable(covariance: Covariance, problem: AnyProblem) -> Iterate:

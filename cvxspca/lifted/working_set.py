@@ -1,5 +1,6 @@
 """Solve `basic`, `l1` and `fantope` on working sets, natively or with a CVXPY solver inside."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,10 +10,13 @@ from cvxspca.conic import NATIVE
 from cvxspca.covariance import Covariance
 from cvxspca.lifted.program import Relaxation
 from cvxspca.lifted.settings import Settings, Solved
+from cvxspca.lifted.trivial import trivial_proof
 from cvxspca.monitor import Monitor
 from cvxspca.native import solve_lifted
 from cvxspca.outcome import LiftedOutcome
 from cvxspca.problem import AnyProblem, Problem
+
+_TRIVIAL_P = 1000  # up to here the eigenvalues of S take a fraction of a second
 
 
 def solve_on_working_sets(
@@ -29,10 +33,13 @@ def solve_on_working_sets(
     outcome = solve_lifted(
         covariance, problem, gap=settings.gap, monitor=monitor, inner=inner, start=start
     )
-    value = np.vdot(covariance.block(outcome.active, outcome.active), outcome.block)
+    value = float(np.vdot(covariance.block(outcome.active, outcome.active), outcome.block))
     if not isinstance(problem, Problem):
-        value -= problem.penalty * np.abs(outcome.block).sum()
-    return Solved(outcome, float(value), solver)
+        value -= problem.penalty * float(np.abs(outcome.block).sum())
+    if covariance.p <= _TRIVIAL_P and not settings.meets(value, outcome.proof.bound, covariance):
+        proofs = outcome.proof, trivial_proof(covariance, problem)
+        outcome = replace(outcome, proof=min(proofs, key=lambda proof: proof.bound))
+    return Solved(outcome, value, solver)
 
 
 def _solve_block(

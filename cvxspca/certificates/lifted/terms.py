@@ -22,7 +22,7 @@ def eigenvalues(M: Floats) -> Floats:
     """Return the eigenvalues, ascending, of the symmetric part of a matrix or a stack of them."""
     symmetric = (M + M.mT) / 2
     require(np.isfinite(symmetric).all(), "its numbers overflow")
-    return np.linalg.eigvalsh(symmetric)
+    return np.asarray(np.linalg.eigvalsh(symmetric), dtype=np.float64)
 
 
 def top(M: Floats) -> float:
