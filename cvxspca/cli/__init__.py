@@ -1,5 +1,7 @@
 """The ``cvxspca`` command."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -23,6 +25,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     pitprops: a covariance matrix of 13 variables (topdiam, ...
     0
     """
+    if arguments is None:  # the process is ours, and importing Numba makes no garbage to look for
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
+from typing import Any
 
 from cvxspca.arrays import Floats
 from cvxspca.atomic import atomic_path
@@ -78,7 +79,7 @@ class Outputs:
         if name in self:
             self._writers[self._paths[name]] = lambda path: write_table(path, columns())
 
-    def plot(self, name: str, kind: str, thing: object, **keywords: object) -> None:
+    def plot(self, name: str, kind: str, thing: object, **keywords: Any) -> None:
         """Have the function `kind` of `cvxspca.plot` drawn, if its flag was given."""
         if name in self:
             from cvxspca import plot

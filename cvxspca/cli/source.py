@@ -37,7 +37,7 @@ class Source:
         if options.input == "pitprops" and not Path(options.input).is_file():
             table = _pitprops(given)
         else:
-            table = read_table(options.input, **given)
+            table = read_table(options.input, memory_map=True, **given)
         covariance = table.covariance(options.standardize, options.missing)
         return cls(table, covariance, options.standardize, options.missing)
 

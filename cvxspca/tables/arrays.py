@@ -19,10 +19,13 @@ from cvxspca.tables.options import Options, require_size
 _NAMES = ("names", "columns", "feature_names")
 
 
-def read_npy(path: Path, _options: Options) -> Grid:
+def read_npy(path: Path, options: Options) -> Grid:
     """Read one two-dimensional array."""
     with _explained(), path.open("rb") as file:
-        return _grid(_load(file))
+        if not options.memory_map:
+            return _grid(_load(file))
+        _require_loadable(file)
+        return _grid(np.asarray(np.load(path, mmap_mode="c")))  # copy on write
 
 
 def read_npz(path: Path, options: Options) -> Grid:
@@ -73,11 +76,15 @@ def _header(file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype[Any]]:
     return shape, dtype
 
 
-def _load(file: IO[bytes]) -> NDArray[Any]:
+def _require_loadable(file: IO[bytes]) -> None:
     shape, dtype = _header(file)
     if dtype.hasobject:
         raise InputError("it holds Python objects, which are never unpickled; save it as floats")
     require_size(math.prod(shape) * max(1, dtype.itemsize / 8))
+
+
+def _load(file: IO[bytes]) -> NDArray[Any]:
+    _require_loadable(file)
     file.seek(0)
     return npy.read_array(file, allow_pickle=False)
 

@@ -120,7 +120,7 @@ def _reason_to_omit(grid: Grid, j: int, name: str, empty: bool, chosen: bool) ->
     if not chosen:
         if empty or _is_text(grid, j):
             return "empty" if empty else "text"
-        if _is_identifier(grid, j, name):
+        if _is_identifier(grid, j, name) or (name == f"column {j + 1}" and _counts(grid, j)):
             return "identifiers"
     if words := grid.words.get(j):
         others = f" (one of {words.count:,} such cells)" if words.count > 1 else ""

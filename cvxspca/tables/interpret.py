@@ -9,7 +9,7 @@ from cvxspca.arrays import Floats
 from cvxspca.errors import InputError
 from cvxspca.tables.columns import Roles, assign_roles, require_even_rows, tidy
 from cvxspca.tables.grid import Grid, counted, listed
-from cvxspca.tables.matrix import from_triangle, looks_symmetric
+from cvxspca.tables.matrix import from_triangle, is_incomplete_matrix, looks_symmetric
 from cvxspca.tables.options import Options
 from cvxspca.tables.table import Table
 from cvxspca.tables.totals import LAST_ROWS, ends_in_totals
@@ -34,6 +34,11 @@ def interpret(source: str, grid: Grid, options: Options) -> Table:
             raise InputError(
                 f"a covariance matrix is square, but it has {counted(len(grid.rows), 'row')} "
                 f"and {counted(len(names), 'column')} of numbers ({listed(names)})"
+            )
+        if options.kind is None and is_incomplete_matrix(table.values):
+            raise InputError(
+                f"it begins like a covariance matrix, but has {len(grid.rows)} rows and "
+                f"{len(names)} columns of numbers; if they are observations, give `kind='data'`"
             )
         table = _as_data(table, grid, options)
     return replace(matrix or table, notes=tuple(grid.notes))
@@ -125,6 +130,5 @@ def _as_data(table: Table, grid: Grid, options: Options) -> Table:
         return table
     grid.notes.append("transposed: each row of the file is a variable")
     names = tuple(labels or (f"x{i}" for i in range(len(table.rows))))
-    return Table(
-        table.source, "data", table.values.T, names, table.names, np.arange(1, len(table.names) + 1)
-    )
+    values, rows = table.values.T, np.arange(1, len(table.names) + 1)
+    return Table(table.source, "data", values, names, table.names, rows, transposed=True)

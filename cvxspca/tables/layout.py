@@ -113,7 +113,10 @@ def _find_header(head: _Head) -> int | None:
     """Choose among the rows of words that lie above the first full row of numbers."""
     full = head.share(head.number)
     end = full.argmax() if full.any() else head.number.sum(axis=1).argmax()
-    wordy: list[int] = np.flatnonzero(head.share(head.word)[:end]).tolist()
+    # Of two columns, one may be row labels with no name.
+    half = 2 * head.word[:, head.numeric].sum(axis=1) == head.numeric.sum()
+    half &= ~head.number.any(axis=1) & (np.array([*map(len, head.rows)]) >= head.numeric.sum())
+    wordy: list[int] = np.flatnonzero((head.share(head.word) | half)[:end]).tolist()
     complete = [i for i in wordy if head.names_every_column(i)]
     if len(complete) > 1:  # a title or a comment is set off from the table
         complete = [i for i in complete[:-1] if not _is_set_off(head, i)] + complete[-1:]
@@ -134,7 +137,9 @@ def _first_data(head: _Head, header: int | None) -> int:
     """Return the first row of numbers below the header, passing over titles and units."""
     data = np.asarray(head.number.any(axis=1))
     if header is None:
-        data &= head.share(head.number) | ~head.word[:, head.numeric].any(axis=1)
+        filled = (head.number | head.word).sum(axis=1)
+        as_wide = filled == np.median(filled)
+        data &= head.share(head.number) | as_wide | ~head.word[:, head.numeric].any(axis=1)
     else:
         data[: header + 1] = False
     if not data.any():

@@ -38,3 +38,12 @@ def looks_symmetric(square: Floats) -> bool:
         return bool(np.array_equal(np.nan_to_num(square), np.nan_to_num(square.T)))
     agree = np.abs(upper - lower)[telling] <= 0.005 * size[telling]
     return bool(agree.mean() > 0.6)
+
+
+def is_incomplete_matrix(values: Floats) -> bool:
+    """Whether a table that is not square has a symmetric corner that is no coincidence."""
+    side = min(values.shape)
+    if side < 4 or max(values.shape) > 2 * side:
+        return False
+    corner = values[:side, :side]
+    return looks_symmetric(corner) and len(np.unique(corner[:_SAMPLED, :_SAMPLED])) > side

@@ -32,6 +32,7 @@ class Options:
     decimal: str | None
     encoding: str | None
     sheet: str | None
+    memory_map: bool
 
     def __post_init__(self) -> None:
         if self.kind not in (None, "covariance", "data"):

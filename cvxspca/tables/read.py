@@ -38,6 +38,7 @@ def read_table(
     decimal: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
+    memory_map: bool = False,
 ) -> Table:
     r"""Read observations or a covariance matrix from a file, as people save them.
 
@@ -66,6 +67,8 @@ def read_table(
         For text. A separator of " " stands for any run of spaces and tabs.
     sheet : str, optional
         The sheet of a workbook, or the array of an npz file.
+    memory_map : bool
+        Read an npy file in place, which is faster. Leave it unchanged while the table is in use.
 
     Returns
     -------
@@ -92,7 +95,7 @@ def read_table(
     """
     options = Options(
         kind, header, last_row, labels, _strings(columns), _strings(ignore), transpose,
-        _strings(na), separator, decimal, encoding, sheet,
+        _strings(na), separator, decimal, encoding, sheet, memory_map,
     )  # fmt: skip
     file, source = Path(path), os.fspath(path)
     module, function = _READERS.get(file.suffix.lower(), ("text", "read_text"))

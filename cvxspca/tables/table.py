@@ -36,6 +36,8 @@ class Table:
         Where each row is in the file, counted from 1 as a spreadsheet does.
     notes : tuple of str
         Every row and column that was not analysed, and why.
+    transposed : bool
+        Whether the file has the variables in rows. If so, `rows` counts the observations.
 
     Examples
     --------
@@ -51,6 +53,7 @@ class Table:
     labels: Sequence[str] | None
     rows: Ints
     notes: tuple[str, ...] = ()
+    transposed: bool = False
 
     def covariance(
         self, standardize: bool = False, missing: Literal["error", "drop", "pairwise"] = "error"
@@ -90,8 +93,10 @@ class Table:
         gaps = infinite if infinite.any() or missing != "error" else np.isnan(self.values)
         if not gaps.any():
             return None
-        i, j = np.unravel_index(gaps.argmax(), gaps.shape)
+        i, j = divmod(int(gaps.argmax()), len(self.names))
         place = f"row {self.rows[i]}, column {self.names[j]!r}"
+        if self.transposed and self.labels:
+            place = f"row {self.names[j]!r}, column {self.labels[i]!r}"
         if gaps is infinite:
             return f"{place}: the value is infinite"
         counts = gaps.sum(axis=0)

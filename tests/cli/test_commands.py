@@ -50,7 +50,7 @@ def test_several_components_with_every_output(shell, wine):
     assert (record["input"]["kind"], record["input"]["rows"]) == ("data", 178)
     W = pd.read_csv("loadings.csv", index_col="variable")
     assert (list(W.index), list((W != 0).sum())) == (list(wine), [4, 3, 2])
-    scores = pd.read_excel("scores.xlsx", index_col="row")
+    scores = pd.read_excel("scores.xlsx", engine="openpyxl", index_col="row")
     np.testing.assert_allclose(scores, (wine - wine.mean()) / wine.std() @ W, atol=1e-12)
     explained = np.trace(wine.corr() @ (W.to_numpy() @ np.linalg.pinv(W)))
     assert sum(c["explained_variance"] for c in record["components"]) == pytest.approx(explained)
@@ -149,7 +149,9 @@ def test_compare_goes_on_past_a_row_that_fails(shell):
         (k, status) for k in (3, 5) for status in ("solved", "failed")
     ]
     assert [row["upper_bound"] for row in rows[2:]] == [pytest.approx(3.458, abs=1e-3), None]
-    assert list(pd.read_excel("table.xlsx")["relaxation"]) == ["basic", "soc"] * 2
+    assert (
+        list(pd.read_excel("table.xlsx", engine="openpyxl")["relaxation"]) == ["basic", "soc"] * 2
+    )
     assert rows[-1]["note"] in shell.text(line)
 
 
@@ -170,3 +172,12 @@ def test_a_time_limit_gives_a_valid_bound(shell, pitprops):
 def test_a_zero_matrix_gives_strict_json(shell):
     np.save("zero.npy", np.zeros((3, 3)))
     assert shell.json("solve zero.npy -k 2 --components 2")["components"][1]["value"] == 0
+
+
+def test_the_commands_in_the_manual_run(shell, wine):
+    wine.to_csv("data.csv")
+    page = (Path(__file__).parents[2] / "docs" / "command-line.md").read_text(encoding="utf-8")
+    lines = [line for line in page.splitlines() if line.startswith("cvxspca ")]
+    assert len(lines) > 10
+    for line in lines:
+        assert "of 13 variables" in shell.text(line.removeprefix("cvxspca "))

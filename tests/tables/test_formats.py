@@ -83,6 +83,12 @@ def test_npy(tmp_path, dtype):
     np.testing.assert_array_equal(cs.read_table(tmp_path / "a.npy").values, VALUES.astype(dtype))
 
 
+def test_a_mapped_file_is_never_written_to(tmp_path):
+    np.save(tmp_path / "a.npy", VALUES)
+    assert np.isnan(cs.read_table(tmp_path / "a.npy", memory_map=True, na=["987"]).values[2, 1])
+    np.testing.assert_array_equal(np.load(tmp_path / "a.npy"), VALUES)
+
+
 @pytest.mark.parametrize(
     ("array", "message"),
     [
@@ -108,7 +114,7 @@ def test_a_file_that_was_cut_short(tmp_path, suffix, share):
         SAVERS[file.name](file)
     file.write_bytes(file.read_bytes()[: int(share * file.stat().st_size)])
     with pytest.raises(cs.InputError, match="damaged"):
-        cs.read_table(file)
+        cs.read_table(file, memory_map=share > 0.5)
 
 
 def test_sizes_are_refused_before_anything_is_unpacked(tmp_path, monkeypatch):

@@ -195,6 +195,7 @@ def test_a_doubtful_file_is_refused_until_an_option_settles_it(
         ("body size weight\n1.5 2\n3 4.5\n7 1\n", {}, "the header has 3"),
         (CLEAN.replace("Rome", '"Rome'), {}, "row 5 has a stray quotation mark"),
         (CLEAN.replace("rate", "weight"), {}, "columns 3, 4 are all called 'weight'"),
+        ("oops,1.5\n2,3.5\n4,1\n7,7\n", {}, "row 1 .* could be names or data"),
         (CLEAN + CLEAN, {}, "row 7, column 'höhe': 'höhe' is not a number"),
         (bytes(range(256)), {}, "it is not text"),
         (CLEAN.encode("cp1252"), {"encoding": "utf-8"}, "not all of it is utf-8"),
@@ -240,6 +241,7 @@ def test_a_first_column_that_counts_the_rows(read):
     frame = pd.DataFrame({"t": range(1, 13), "a": np.sin(range(12))})
     assert read(frame.to_csv(index=False)).names == ("a",)
     assert read(frame.to_csv(index=False), labels=False).names == ("t", "a")
+    assert read(frame[["a", "t"]].to_csv(index=False, header=["a", ""])).names == ("a",)
     years = read(frame.assign(t=range(1990, 2002)).to_csv(index=False))
     assert years.names == ("t", "a")
     assert "'t' rises by 1 in each row and was analysed" in years.notes[0]
@@ -248,10 +250,13 @@ def test_a_first_column_that_counts_the_rows(read):
 def test_variables_in_rows(read):
     table = read(FRAME.T.to_csv(), transpose=True)
     assert (table.names, list(table.labels)) == (NAMES, CITIES)
+    with pytest.raises(cs.InputError, match="row 'rate', column 'Köln': the value is missing"):
+        read(FRAME.T.to_csv().replace("-0.5", ""), transpose=True).covariance()
     np.testing.assert_array_equal(table.values, VALUES)
 
 
 def test_one_column(read):
+    assert read(",a\n0,1.5\n1,2\n2,4\n").names == ("a",)
     np.testing.assert_array_equal(read("a\n1.5\n2\n4\n").values, [[1.5], [2], [4]])
     with pytest.raises(cs.InputError, match="row 3, column 'a'"):
         read("a\n1.5\noops\n4\n")
