@@ -28,6 +28,7 @@ _TABLE = (
     _from_file("perspective", "indicators bound two norms of each row", every_q=True),
     _from_file("spartrahedron", "k Diag(X) - X is positive semidefinite"),
     _from_file("permutation", "a second lifting, of the sorted magnitudes"),
+    _from_file("tightened", "the exact l1 maximum, and its products", every_q=True),
     _from_file("l1", "a penalty on the sum of all |X_ij|", every_q=True, penalty="l1"),
     _from_file("fantope", "l1 for a subspace of several components", every_q=True, penalty="l1"),
     _from_file("l0", "a penalty on the number of variables", penalty="l0"),

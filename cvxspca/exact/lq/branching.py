@@ -1,0 +1,103 @@
+"""Read a relaxed solution as a distribution for each y_j, and choose where to split it."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from cvxspca.arrays import Floats, Ints
+from cvxspca.certificates.lq.region import MOST_COUNTS, SMALLEST_THRESHOLD, Kind, Region, Split
+from cvxspca.lifted.simplex import Lifting, units
+
+# What each sort of violation counts for, beside the variance of one variable.
+_UNPAID, _COUNT, _SIGN = 5.0, 2.5, 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Atoms:
+    """Variable ``owner[a]`` has the magnitude ``place[a]`` with probability ``chance[a]``."""
+
+    owner: Ints
+    place: Floats
+    chance: Floats
+
+    @classmethod
+    def of(cls, region: Region, point: Lifting) -> Self:
+        """Match each piece's moments as cheaply as can be: at its lower end and one more point."""
+        owner, low, high, _ = region.pieces
+        mass, first, second = (m / point.w for m in (point.mass, point.first, point.second))
+        mass, first = np.maximum(mass, 0), np.maximum(first, 1e-14)
+        step = np.maximum(second / first, 1e-14)
+        place = np.minimum(low + units(region.pieces) * step, high)
+        chance = np.minimum(first / step, mass)
+        return cls(np.tile(owner, 2), np.append(low, place), np.append(mass - chance, chance))
+
+    def by_variable(self) -> Floats:
+        """Return the probability of each atom, in one row a variable."""
+        return np.equal.outer(np.arange(self.owner.max() + 1), self.owner) * self.chance
+
+    def by_rank(self) -> Floats:
+        """Return the same for the largest magnitude, the second largest, and so on."""
+        order = np.argsort(-self.place)
+        ends = np.empty(len(order))
+        ends[order] = self.chance[order].cumsum()
+        ranks = np.arange(self.owner.max() + 1)[:, None]
+        return np.maximum(np.minimum(ends, ranks + 1) - np.maximum(ends - self.chance, ranks), 0)
+
+    def upper_places(self) -> Floats:
+        """Return where each variable is when it is large."""
+        weights = self.by_variable() * self.place**3
+        return np.asarray(weights @ self.place / np.maximum(weights.sum(axis=1), 1e-300))
+
+    def widest(self, chances: Floats, region: Region) -> tuple[float, int, float]:
+        """Return the score, row and threshold of the distribution that is farthest from a point.
+
+        The threshold is the magnitude that its share of the budget really buys. Where a rare low
+        atom makes the spread, it is lower, so that the lower half is easy to rule out.
+        """
+        chances = chances / np.maximum(chances.sum(axis=1, keepdims=True), 1e-300)
+        mean = chances @ self.place
+        bought = np.maximum((chances @ self.place**region.q) ** (1 / region.q), 1e-4 * mean)
+        deviations = self.place - mean[:, None]
+        variances = (chances * deviations**2).sum(axis=1)
+        scores = variances + _UNPAID / region.radius * (mean - bought)
+        j = int(scores.argmax())
+        variance, skew = variances[j] + 1e-30, chances[j] @ deviations[j] ** 3
+        lopsided = skew**2 / (skew**2 + 4 * variance**3)
+        step = np.clip(-skew / (2 * variance), 0, min(2 * np.sqrt(variance), bought[j] / 2))
+        return scores[j], j, max(float(bought[j] - lopsided**2 * step), SMALLEST_THRESHOLD)
+
+
+def splits(region: Region, working: Ints, point: Lifting, atoms: Atoms) -> dict[Split, float]:
+    """Return the best split of each kind, with how far the solution is from respecting it."""
+    box, found = region.on(working), {}
+
+    def on_magnitude(j: int, threshold: float) -> Split:
+        low, high = box.low[j], box.high[j]
+        inset = 0.1 * (high - low)
+        least = low + inset if low > 0 and high < region.radius else low
+        return Split(
+            Kind.MAGNITUDE, int(working[j]), float(np.clip(threshold, least, high - inset))
+        )
+
+    score, j, threshold = atoms.widest(atoms.by_variable(), region)
+    found[on_magnitude(j, threshold)] = score
+    if region.q < 1 and len(region.counts) < MOST_COUNTS:
+        score, rank, threshold = atoms.widest(atoms.by_rank(), region)
+        found[Split(Kind.COUNT, rank, threshold)] = _COUNT * score
+
+    X, Y = point.X / point.w, point.Y / point.w
+    anchor = int(np.argmax(X.diagonal() * (np.abs(box.signs) if box.signs.any() else 1)))
+    pattern = np.where(X[anchor] < 0, -1, 1)
+    against = _SIGN * (Y - X * np.outer(pattern, pattern)).sum(axis=1) * (box.signs == 0)
+    j = int(against.argmax())
+    if region.signs.any():
+        found[Split(Kind.SIGN, int(working[j]))] = against[j]
+    else:  # the first split on a magnitude fixes a sign for free
+        found[on_magnitude(anchor, np.sqrt(X[anchor, anchor]) / 2)] = against[j]
+    return {
+        split: score
+        for split, score in found.items()
+        if score > 1e-11
+        and (split.kind == Kind.SIGN or SMALLEST_THRESHOLD <= split.threshold < region.radius)
+    }
