@@ -26,6 +26,7 @@ class Roles:
     variables: list[int]
     numeric: list[int]
     labels: int | None
+    empty: bool  # whether a column has a name and nothing else
 
 
 def tidy(cell: str) -> str:
@@ -75,7 +76,7 @@ def assign_roles(grid: Grid, options: Options) -> Roles:
             f"{names[present[0]]!r} rises by 1 in each row and was analysed; "
             f"`labels={names[present[0]]!r}` makes it the row labels"
         )
-    return Roles(names, variables, numeric, labels)
+    return Roles(names, variables, numeric, labels, bool(empty[present].any()))
 
 
 def _find(wanted: tuple[str, ...], names: list[str]) -> set[int]:
@@ -96,7 +97,12 @@ def _label_column(
         numbered = _counts(grid, first) and grid.values[0, first] in (0, 1)
         if unnamed or grid.index or numbered or _is_identifier(grid, first, given[first]):
             return first
-    return next((j for j in free if j in grid.texts and _is_text(grid, j)), None)
+    texts = (j for j in free if j in grid.texts and _is_text(grid, j))
+    return next((j for j in texts if j == first or _is_distinct(grid, j)), None)
+
+
+def _is_distinct(grid: Grid, j: int) -> bool:
+    return len(grid.texts[j].unique()) == len(grid.rows)
 
 
 def _counts(grid: Grid, j: int) -> bool:
@@ -109,9 +115,12 @@ def _is_identifier(grid: Grid, j: int, name: str) -> bool:
 
 
 def _is_text(grid: Grid, j: int) -> bool:
+    """Tell text from measurements of which many are written as "n.d." or "<0.01"."""
     words = grid.words.get(j)
-    numbers = np.count_nonzero(~np.isnan(grid.values[:, j])) if words else 0
-    return bool(words and words.count > numbers and not resembles_number(words.first))
+    if words is None or resembles_number(words.first):
+        return False
+    numbers = np.count_nonzero(~np.isnan(grid.values[:, j]))
+    return bool(words.count > numbers * (1 if j == 0 else 10))
 
 
 def _reason_to_omit(grid: Grid, j: int, name: str, empty: bool, chosen: bool) -> str | None:

@@ -9,7 +9,12 @@ from cvxspca.arrays import Floats
 from cvxspca.errors import InputError
 from cvxspca.tables.columns import Roles, assign_roles, require_even_rows, tidy
 from cvxspca.tables.grid import Grid, counted, listed
-from cvxspca.tables.matrix import from_triangle, is_incomplete_matrix, looks_symmetric
+from cvxspca.tables.matrix import (
+    from_triangle,
+    is_incomplete_matrix,
+    lacks_diagonal,
+    looks_symmetric,
+)
 from cvxspca.tables.options import Options
 from cvxspca.tables.table import Table
 from cvxspca.tables.totals import LAST_ROWS, ends_in_totals
@@ -67,16 +72,21 @@ def _as_matrix(table: Table, grid: Grid, roles: Roles, options: Options) -> Tabl
     if order is not None:
         if unused := np.delete(table.rows, order).tolist():
             grid.notes.append(f"left out for naming no variable: row {listed(unused)}")
-        square = _whole(table.values[order], grid, roles, certain=True)
-        assert square is not None
+        square = _completed(table.values[order], grid, roles)
         return Table(table.source, "covariance", square, table.names, None, table.rows[order])
     # A variable that the caller leaves out of a matrix takes its row with it.
     columns = roles.numeric if len(roles.numeric) == n else roles.variables
     if len(columns) != n or not {*roles.variables} <= {*columns}:
         return None
-    square = _whole(_take(grid.values, columns), grid, roles, options.kind == "covariance")
-    if square is None:
+    given = _take(grid.values, columns)
+    square = _completed(given, grid, roles)
+    if options.kind is None and not looks_symmetric(square):
         return None
+    if options.kind is None and square is not given and (roles.empty or lacks_diagonal(square)):
+        raise InputError(
+            "it is one triangle of a matrix, and seems to lack the diagonal; add that, "
+            "or give `kind='covariance'` if it is there"
+        )
     keep = np.flatnonzero(np.isin(columns, roles.variables)).tolist()
     if len(keep) < n:
         square = square[np.ix_(keep, keep)]
@@ -86,13 +96,13 @@ def _as_matrix(table: Table, grid: Grid, roles: Roles, options: Options) -> Tabl
     return Table(table.source, "covariance", square, names, None, table.rows[keep])
 
 
-def _whole(square: Floats, grid: Grid, roles: Roles, certain: bool) -> Floats | None:
-    """Return a square table as a matrix, or None if it need not be one and does not look it."""
-    if (mirrored := from_triangle(square)) is not None:
-        grid.notes.append("one triangle, mirrored")
-        return mirrored
-    require_even_rows(grid, roles)
-    return square if certain or looks_symmetric(square) else None
+def _completed(square: Floats, grid: Grid, roles: Roles) -> Floats:
+    """Mirror a square table if it is one triangle. Otherwise its rows must all be full."""
+    if (mirrored := from_triangle(square)) is None:
+        require_even_rows(grid, roles)
+        return square
+    grid.notes.append("one triangle, mirrored")
+    return mirrored
 
 
 def _rows_by_name(table: Table, grid: Grid) -> list[int] | None:
@@ -107,11 +117,13 @@ def _rows_by_name(table: Table, grid: Grid) -> list[int] | None:
     order = [i for i in found if i is not None]
     if len(order) == len(found):
         return order
-    if len(order) > len(table.labels) / 2 and len(table.labels) != len(found):
+    in_place = len(found) == len(table.labels) and all(i in (j, None) for j, i in enumerate(found))
+    if len(order) >= len(table.labels) / 2 and not in_place:
         lacking = [name for name, i in zip(table.names, found, strict=True) if i is None]
         raise InputError(
             f"its rows are labelled like a covariance matrix, but there is none for "
-            f"{listed(lacking)}; leave out columns with `ignore=NAME`, or give `kind='data'`"
+            f"{listed(lacking)}; a triangle needs its diagonal, `ignore=NAME` leaves a column "
+            "out, and `kind='data'` takes the rows for observations"
         )
     return None
 

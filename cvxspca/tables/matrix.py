@@ -26,6 +26,12 @@ def from_triangle(square: Floats) -> Floats | None:
     return None
 
 
+def lacks_diagonal(square: Floats) -> bool:
+    """Whether the diagonal is too small to hold the variances that go with the other entries."""
+    spread = np.sqrt(square.diagonal().clip(0))
+    return bool((np.abs(square) / 1.1 > np.outer(spread, spread)).any())
+
+
 def looks_symmetric(square: Floats) -> bool:
     """Whether most entries match their mirror images, so that any others are mistakes."""
     step = -(-len(square) // _SAMPLED)

@@ -20,6 +20,7 @@ def _pattern(decimal: str, thousands: str) -> str:
 
 NUMBER = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 _EITHER = re.compile("|".join(NUMBER.values()))
+_DECORATION = re.compile(r"^[<>≤≥~( ]+|([*†)\- ]+| [^\d\s]{1,3}|D[-+]\d+)$")
 
 
 def is_number(cell: str) -> bool:
@@ -28,5 +29,5 @@ def is_number(cell: str) -> bool:
 
 
 def resembles_number(cell: str) -> bool:
-    """Whether a cell that could not be read was meant as a number, like <0.01, (3) or 0.4**."""
-    return is_number(cell.lstrip("<>≤≥~( ").rstrip("*†)- "))
+    """Whether a cell that could not be read was meant as a number, like <0.01, (3) or 12 kg."""
+    return is_number(_DECORATION.sub("", cell))

@@ -67,6 +67,7 @@ def _read(file: TextIO, size: int, options: Options) -> Grid:
 
 def _find_separator(lines: list[str]) -> str:
     """Choose the first separator that leaves about as many digits in numbers as any other."""
+    column = [line.strip() for line in lines if line.strip()]
     lines = [line[:1000] for line in lines[-30:]]
 
     def digits(separator: str) -> int:
@@ -76,6 +77,15 @@ def _find_separator(lines: list[str]) -> str:
         return sum(sum(map(str.isdigit, cell)) for cell in cells if is_number(cell))
 
     scores = {separator: digits(separator) for separator in _SEPARATORS}
+    if (
+        len(column) > 1
+        and all(map(is_number, column[1:]))
+        and scores[","]
+        and column[0].isidentifier()
+    ):
+        raise InputError(
+            f"{column[-1]!r} may be one number or two; give `separator=';'` or `separator=','`"
+        )
     best = max(scores.values())
     return next(separator for separator in _SEPARATORS if scores[separator] >= 0.6 * best)
 

@@ -81,6 +81,13 @@ def test_a_slip_does_not_turn_a_matrix_into_data(read, labelled, entry, message)
         read(slipped.to_csv(index=labelled)).covariance()
 
 
+@pytest.mark.parametrize("side", [~LOWER, ~LOWER.T])
+@pytest.mark.parametrize(("header", "index"), [(True, True), (True, False), (False, False)])
+def test_a_triangle_without_its_diagonal_is_refused(read, side, header, index):
+    with pytest.raises(cs.InputError, match="diagonal"):
+        read(S.where(side).to_csv(header=header, index=index))
+
+
 def test_a_matrix_that_lacks_a_row(read):
     with pytest.raises(cs.InputError, match="there is none for diaknot"):
         read(S.iloc[:-1].to_csv())

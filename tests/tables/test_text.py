@@ -151,6 +151,9 @@ def test_nothing_is_left_out_in_silence(read, variant, note):
 
 # The file, what the message says, the options that it offers, and the shape that they give.
 SETTLED = [
+    (FRAME.assign(m="12 kg").to_csv(), "'12 kg' is not a number", {"ignore": "m"}, (5, 3)),
+    (FRAME.assign(c=["n.d."] * 3 + [1, 2]).to_csv(), "one of 3 such", {"na": "n.d."}, (5, 4)),
+    ("size\n1,5\n2,25\n4,5\n", "one number or two", {"separator": ";"}, (3, 1)),
     ("a;b\n1,234;5\n2,345;7\n9;1\n", "'1,234' may have a decimal mark", {"decimal": ","}, (3, 2)),
     ("a;b\n1.234;5\n2.345;7\n9;1\n", "'1.234' may have a decimal mark", {"decimal": ","}, (3, 2)),
     ("a\tb\n1.234\t5\n987\t7\n9\t1\n", "'1.234' may have", {"decimal": "."}, (3, 2)),
