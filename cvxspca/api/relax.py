@@ -8,7 +8,7 @@ from cvxspca.covariance import Covariance, MatrixLike, as_covariance
 from cvxspca.errors import InputError
 from cvxspca.exact import Request, search
 from cvxspca.lifted.program import Program, Relaxation
-from cvxspca.lifted.registry import BUILT_IN, find, stated_problem
+from cvxspca.lifted.registry import find, stated_problem
 from cvxspca.lifted.result import RelaxedSolution
 from cvxspca.lifted.settings import Settings, Solved
 from cvxspca.lifted.solve import rounded, solve_relaxation
@@ -93,7 +93,7 @@ def relax_stated(
 ) -> RelaxedSolution:
     """Do the work of `relax` on checked arguments."""
     solved = solve_relaxation(covariance, relaxation, problem, settings, monitor)
-    if relaxation.name not in BUILT_IN and isinstance(problem, Problem):
+    if solved.unproven and isinstance(problem, Problem):
         solved = _confirmed(covariance, problem, settings, monitor, solved)
     return rounded(covariance, relaxation, problem, settings, monitor, solved)
 
@@ -102,14 +102,10 @@ def _confirmed(
     covariance: Covariance, problem: Problem, settings: Settings, monitor: Monitor, solved: Solved
 ) -> Solved:
     """Prove a plug-in's value to be a bound by the exact search: no checker knows its cuts."""
-    own = solved.outcome.proof
-    if settings.meets(solved.value, own.bound, covariance):
-        return solved
     [found] = search(covariance, [problem], Request(settings.gap / 2), monitor)
+    proof = min(solved.outcome.proof, found.proof, key=lambda proof: proof.bound)
     # The result is about the relaxation, so it claims no more than the relaxation gives.
-    proof = replace(found.proof, bound=max(found.proof.bound, solved.value))
-    if proof.bound >= own.bound:
-        return solved
+    proof = replace(proof, bound=max(proof.bound, solved.value))
     stop = solved.outcome.stop or found.stop
     return replace(solved, outcome=replace(solved.outcome, proof=proof, stop=stop))
 

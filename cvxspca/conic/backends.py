@@ -15,6 +15,7 @@ class Backend:
     group: str | None = None  # the keyword under which the time limit is nested
     first_order: bool = False  # small memory, short steps, and each digit is dear
     fixed: Mapping[str, Any] = field(default_factory=dict)
+    without_psd: Mapping[str, Any] = field(default_factory=dict)  # for programs with no such cone
 
     def options(self, tolerance: float, seconds: float, given: Mapping[str, Any]) -> dict[str, Any]:
         """Return the keywords of a solve. The caller's come last, and are not altered."""
@@ -31,7 +32,10 @@ _KEEP_ITERATE = {"accept_unknown": True}
 BACKENDS = {
     "SCS": Backend(("eps_abs", "eps_rel"), "time_limit_secs", first_order=True),
     "CLARABEL": Backend(
-        ("tol_gap_abs", "tol_gap_rel", "tol_feas"), "time_limit", fixed=_KEEP_ITERATE
+        ("tol_gap_abs", "tol_gap_rel", "tol_feas"),
+        "time_limit",
+        fixed=_KEEP_ITERATE,
+        without_psd={"direct_solve_method": "qdldl"},  # its other method suits dense blocks
     ),
     "MOSEK": Backend(("eps",), "MSK_DPAR_OPTIMIZER_MAX_TIME", "mosek_params", fixed=_KEEP_ITERATE),
     "COPT": Backend(("FeasTol", "DualTol"), "TimeLimit"),

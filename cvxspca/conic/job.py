@@ -1,5 +1,6 @@
 """Solve one CVXPY problem to a series of tolerances."""
 
+import math
 import time
 import warnings
 from collections.abc import Generator, Mapping, Sequence
@@ -10,8 +11,9 @@ import cvxpy as cp
 from cvxpy.reductions.solution import Solution
 
 from cvxspca.conic.backends import backend
+from cvxspca.conic.memory import psd_sides
 from cvxspca.errors import SolverError
-from cvxspca.monitor import Status
+from cvxspca.monitor import Monitor, Status
 
 _SCS_INTERRUPTED = -5  # SCS catches Ctrl-C itself, and drops its iterate
 
@@ -34,11 +36,11 @@ class Job:
     options: Mapping[str, Any]
     deadline: float  # on the clock of time.time, which processes share
 
-    def steps(self) -> Generator[Step, None, None]:
+    def steps(self, monitor: Monitor) -> Generator[Step, None, None]:
         """Solve to each tolerance in turn, for as long as the solver reaches them."""
         for tolerance in self.tolerances:
             try:
-                step = self._step(tolerance)
+                step = self._step(tolerance, monitor)
             except Exception as error:  # each solver has exceptions of its own
                 cause = " ".join(str(error).split()) or type(error).__name__
                 raise SolverError(f"{self.solver} failed: {cause}") from error
@@ -46,18 +48,19 @@ class Job:
             if step.solution is None or step.solution.status != cp.OPTIMAL:
                 return
 
-    def _step(self, tolerance: float) -> Step:
-        # Compile first, since a solver's time limit leaves that out.
-        keywords = backend(self.solver).options
+    def _step(self, tolerance: float, monitor: Monitor) -> Step:
+        entry = backend(self.solver)
+        given = {**({} if psd_sides(self.program) else entry.without_psd), **self.options}
         with warnings.catch_warnings(action="ignore", category=UserWarning):
+            # Compile first, since a solver's time limit leaves that out.
             data, chain, inverse = self.program.get_problem_data(
-                self.solver, solver_opts=keywords(tolerance, float("inf"), self.options)
+                self.solver, solver_opts=entry.options(tolerance, math.inf, given)
             )
-            if (seconds := self.deadline - time.time()) <= 0:
-                return Step(None, Status.TIME_LIMIT)
-            options = keywords(tolerance, seconds, self.options)
+            if (seconds := self.deadline - time.time()) <= 0 or monitor.stop:
+                return Step(None, monitor.stop or Status.TIME_LIMIT)
+            options = entry.options(tolerance, seconds, given)
             verbose = options.pop("verbose", False)
-            warm_start = options.pop("warm_start", backend(self.solver).first_order)
+            warm_start = options.pop("warm_start", entry.first_order)
             raw = chain.solve_via_data(self.program, data, warm_start, verbose, options)
         if self.solver == "SCS" and raw["info"]["status_val"] == _SCS_INTERRUPTED:
             return Step(None, Status.INTERRUPTED)

@@ -17,14 +17,19 @@ _BYTES_PER_BLOCK_ENTRY = 56
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
+def psd_sides(program: cp.Problem) -> list[int]:
+    """Return the side of each positive semidefinite cone."""
+    cones = [item for item in program.constraints if isinstance(item, cp.PSD)]
+    cones += [item for item in program.variables() if item.attributes["PSD"]]
+    return [item.shape[-1] for item in cones]
+
+
 def needed(program: cp.Problem, solver: str) -> float:
     """Estimate the peak bytes, from the shapes alone."""
     entries = sum(item.size for item in [*program.variables(), *program.constraints])
     if backend(solver).first_order:
         return float(BYTES_PER_ENTRY * entries)
-    sides = [item.shape[-1] for item in program.constraints if isinstance(item, cp.PSD)]
-    sides += [item.shape[-1] for item in program.variables() if item.attributes["PSD"]]
-    blocks = sum(math.comb(side + 1, 2) ** 2 for side in sides)
+    blocks = sum(math.comb(side + 1, 2) ** 2 for side in psd_sides(program))
     return float(BYTES_PER_ENTRY * entries + _BYTES_PER_BLOCK_ENTRY * blocks)
 
 

@@ -18,6 +18,7 @@ import cvxpy as cp
 from cvxpy.lin_ops.lin_utils import get_id
 
 from cvxspca.conic import memory
+from cvxspca.conic.availability import cones
 from cvxspca.conic.backends import backend
 from cvxspca.conic.job import Job, Step
 from cvxspca.errors import SolverError
@@ -37,6 +38,8 @@ def run(
     monitor: Monitor,
 ) -> Generator[Step, None, None]:
     """Solve to each tolerance in turn. A step's solution, if it has one, is put in `program`."""
+    if memory.psd_sides(program) and "PSD" not in cones(solver):
+        raise SolverError(f"{solver} takes no semidefinite cone; use SCS or CLARABEL, or relax soc")
     size = memory.needed(program, solver)
     memory.require_room(size, solver)
     if monitor.stop:
@@ -44,15 +47,13 @@ def run(
     in_place = size <= (_IN_PLACE_FIRST_ORDER if backend(solver).first_order else _IN_PLACE)
     deadline = time.time() + monitor.remaining * (1 if in_place else _WORKER_SHARE)
     job = Job(program, solver, tolerances, options, deadline)
-    with closing(job.steps() if in_place else _steps_in_worker(job, monitor)) as steps:
+    with closing(job.steps(monitor) if in_place else _steps_in_worker(job, monitor)) as steps:
         for step in steps:
             if step.stop is Status.INTERRUPTED:
                 monitor.interrupt()
             if step.solution is not None:
                 program.unpack(step.solution)
             yield step
-            if monitor.stop:
-                return
 
 
 def _steps_in_worker(job: Job, monitor: Monitor) -> Generator[Step, None, None]:

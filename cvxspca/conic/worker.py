@@ -6,6 +6,7 @@ import sys
 import threading
 
 from cvxspca.errors import SolverError
+from cvxspca.monitor import Monitor
 
 
 def _exit_with_parent() -> None:
@@ -27,7 +28,7 @@ def main() -> None:
     ID_COUNTER.count, job = pickle.load(sys.stdin.buffer)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     try:
-        for step in job.steps():
+        for step in job.steps(Monitor()):
             reply(step)
         reply(None)
     except SolverError as error:

@@ -9,7 +9,7 @@ from cvxspca.monitor import Monitor
 from cvxspca.problem import AnyProblem, PenalisedProblem, Problem
 
 _POLISH_STEPS = 30
-_LEVERAGE_CUTS = (0.0, 1e-12, 1e-9, 1e-7, 1e-5)
+_PROJECTOR_CUTS = (1e-3, 1e-6, 1e-12)
 
 
 def leading_eigenvectors(X: Floats, count: int) -> Floats:
@@ -85,12 +85,29 @@ def _polished(
 
 
 def _subspaces(covariance: Covariance, vectors: Floats) -> list[Floats]:
-    """Return the principal axes of the subspace, with its faintest variables cut at each level."""
-    leverage = (vectors * vectors).sum(axis=0)
-    supports = (np.flatnonzero(leverage > cut) for cut in _LEVERAGE_CUTS)
-    subspaces = []
-    for keep in {len(keep): keep for keep in supports if len(keep) >= len(vectors)}.values():
-        basis = np.linalg.qr(vectors[:, keep].T)[0]
-        axes = np.linalg.eigh(basis.T @ covariance.submatrix(keep) @ basis)[1]
-        subspaces.append(widened((basis @ axes).T[::-1], keep, covariance.p))
-    return subspaces
+    """Return bases of the subspace, with the faint entries of its projector cut at each level.
+
+    What remains may fall into groups of variables. Each group gets its own principal axes, so that
+    components on separate variables stay apart.
+    """
+    from scipy.sparse.csgraph import connected_components
+
+    used = np.flatnonzero(vectors.any(axis=0))
+    projector = np.abs(vectors[:, used].T @ vectors[:, used])
+    bases = []
+    for cut in _PROJECTOR_CUTS:
+        groups = connected_components(projector > cut, directed=False)[1]
+        dimensions = np.bincount(groups, weights=projector.diagonal()).round().astype(int)
+        if dimensions.sum() == len(vectors):
+            axes = [
+                _principal_axes(covariance, vectors, used[groups == group], dimensions[group])
+                for group in np.flatnonzero(dimensions)
+            ]
+            bases.append(np.array(sorted(np.vstack(axes), key=covariance.variance, reverse=True)))
+    return bases
+
+
+def _principal_axes(covariance: Covariance, vectors: Floats, keep: Ints, count: int) -> Floats:
+    basis = np.linalg.svd(vectors[:, keep], full_matrices=False)[2][:count]
+    rotation = np.linalg.eigh(basis @ covariance.submatrix(keep) @ basis.T)[1]
+    return widened(rotation.T @ basis, keep, covariance.p)

@@ -10,7 +10,7 @@ import numpy as np
 from cvxspca.arrays import Floats
 from cvxspca.conic.job import Step
 from cvxspca.conic.run import run
-from cvxspca.errors import InputError
+from cvxspca.errors import InputError, SolverError
 from cvxspca.lifted.program import Program, Relaxation
 from cvxspca.monitor import Monitor
 from cvxspca.problem import AnyProblem, Problem
@@ -59,6 +59,10 @@ class ScaledProgram:
     def iterate(self) -> Iterate | None:
         """Return the solver's last iterate, unless it has broken down."""
         program, scale = self.program, self._scale
+        if program.kind and any(item.dual_value is None for item in program.problem.constraints):
+            raise SolverError(
+                "the solver gives no dual variables, and so no bound; use SCS or CLARABEL"
+            )
         X = np.asarray(program.lift() if program.lift else program.X.value, dtype=float)
         value = scale * float(np.asarray(program.problem.objective.value))
         arrays = {

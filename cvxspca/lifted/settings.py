@@ -44,3 +44,4 @@ class Solved:
     outcome: LiftedOutcome
     value: float
     solver: str
+    unproven: bool = False  # a plug-in's optimal value, which its own multipliers do not prove

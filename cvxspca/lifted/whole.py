@@ -1,7 +1,9 @@
 """Solve a relaxation whole with a CVXPY solver, until its checked bound meets its value."""
 
+import math
 from contextlib import closing
 
+import cvxpy as cp
 import numpy as np
 
 from cvxspca.certificates.proof import Proof
@@ -10,12 +12,14 @@ from cvxspca.conic import memory
 from cvxspca.conic.backends import backend
 from cvxspca.covariance import Covariance
 from cvxspca.lifted.program import Program, Relaxation
+from cvxspca.lifted.registry import BUILT_IN
+from cvxspca.lifted.rounding import round_lifted
 from cvxspca.lifted.scaled import Iterate, ScaledProgram
 from cvxspca.lifted.settings import Settings, Solved
 from cvxspca.lifted.trivial import trivial_proof
 from cvxspca.monitor import Monitor
 from cvxspca.outcome import LiftedOutcome
-from cvxspca.problem import AnyProblem, Problem
+from cvxspca.problem import AnyProblem
 
 _SMALL_BYTES = 15e6  # up to this size Clarabel keeps pace with SCS, and a further digit is cheap
 
@@ -32,15 +36,18 @@ def solve_whole(
     memory.require_room(2 * covariance.p**2 * memory.BYTES_PER_ENTRY, settings.solver or "SCS")
     scaled = ScaledProgram(relaxation, covariance.dense(), problem)
     kind, (solver, tolerances) = scaled.program.kind, _plan(scaled.program, settings)
-    trivial, corner = trivial_proof(covariance, problem), _best_variable(covariance, problem)
+    memory.require_room(memory.needed(scaled.program.problem, solver), solver)
+    trivial = trivial_proof(covariance, problem)
+    feasible = _rounded_pca(covariance, problem, monitor)
 
-    proofs, last, stop = [trivial], corner, None
+    proofs, last, stop, unproven = [trivial], feasible, None, False
     with closing(scaled.run(solver, tolerances, settings.options, monitor)) as steps:
         for step in steps:
             stop = step.stop
             if step.solution is None or (iterate := scaled.iterate()) is None:
                 break
             last = iterate
+            unproven = relaxation.name not in BUILT_IN and step.solution.status == cp.OPTIMAL
             if kind is None:
                 break
             arrays = iterate.multipliers
@@ -50,39 +57,37 @@ def solve_whole(
                 # The relaxation's own value is the answer, even where a trivial bound beats it.
                 if not settings.meets(last.value, trivial.bound, covariance):
                     proofs = [proof]
-                stop = None
+                stop, unproven = None, False
                 break
             monitor.report(f"{relaxation.name}: bound {proof.bound:.7g}, value {last.value:.7g}")
 
     best = min(proofs, key=lambda proof: proof.bound)
-    last = _repaired(last, corner, best.bound)
+    last = _repaired(last, feasible, math.inf if unproven else best.bound)
     outcome = LiftedOutcome(np.arange(covariance.p), last.X, best, stop or monitor.stop)
-    return Solved(outcome, last.value, solver)
+    return Solved(outcome, last.value, solver, unproven)
 
 
 def _plan(program: Program, settings: Settings) -> tuple[str, list[float]]:
     """Choose the solver, and tolerances finer than the gap, since residuals add up in a bound."""
-    size = memory.needed(program.problem, "CLARABEL")
-    small, has_psd_cone = size <= _SMALL_BYTES, size > memory.needed(program.problem, "SCS")
-    solver = settings.solver or ("SCS" if has_psd_cone and not small else "CLARABEL")
+    small = memory.needed(program.problem, "CLARABEL") <= _SMALL_BYTES
+    fastest = "CLARABEL" if small or not memory.psd_sides(program.problem) else "SCS"
+    solver = settings.solver or fastest
     digits = range(2 if small else 1, 5) if backend(solver).first_order else (3, 5)
     return solver, sorted({max(settings.gap / 10**n, 1e-10) for n in digits}, reverse=True)
 
 
-def _best_variable(covariance: Covariance, problem: AnyProblem) -> Iterate:
-    """Return the lifting of the variable of most variance, which every relaxation allows."""
-    j = int(covariance.diagonal.argmax())
-    X = np.zeros((covariance.p, covariance.p))
-    X[j, j] = 1
-    penalty = 0 if isinstance(problem, Problem) else problem.penalty
-    return Iterate(X, float(covariance.diagonal[j] - penalty), {})
+def _rounded_pca(covariance: Covariance, problem: AnyProblem, monitor: Monitor) -> Iterate:
+    """Return bb' for a feasible b, which every relaxation allows."""
+    leading = np.linalg.eigh(covariance.dense())[1].T[-1:]
+    rows, value = round_lifted(covariance, problem, leading, monitor)
+    return Iterate(rows.T @ rows, value, {})
 
 
-def _repaired(iterate: Iterate, corner: Iterate, bound: float) -> Iterate:
-    """Give X trace 1. If its value is past the bound it is infeasible, so draw it to `corner`."""
+def _repaired(iterate: Iterate, feasible: Iterate, bound: float) -> Iterate:
+    """Give X trace 1. If its value is past the bound it is infeasible, so mix in `feasible`."""
     trace = iterate.X.trace()
-    X = iterate.X / trace if trace > 1e-9 else corner.X
+    X = iterate.X / trace if trace > 1e-9 else feasible.X
     if iterate.value <= bound:
         return Iterate(X, iterate.value, {})
-    weight = (iterate.value - bound) / (iterate.value - corner.value)
-    return Iterate((1 - weight) * X + weight * corner.X, bound, {})
+    weight = (iterate.value - bound) / (iterate.value - feasible.value)
+    return Iterate((1 - weight) * X + weight * feasible.X, bound, {})

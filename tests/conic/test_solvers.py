@@ -10,7 +10,7 @@ import pytest
 
 import cvxspca as cs
 from cvxspca.conic import memory, run, usable_solver
-from cvxspca.conic.backends import backend
+from cvxspca.conic.backends import BACKENDS, backend
 from cvxspca.conic.job import Job
 from cvxspca.monitor import Monitor
 from tests.reference import random_matrix
@@ -38,10 +38,22 @@ def in_worker(monkeypatch):
 @pytest.mark.parametrize(("name", "expected"), [("basic", 3.45810), ("strengthened", 3.43026)])
 def test_each_usable_solver_is_the_one_that_runs(pitprops, solver, name, expected, monkeypatch):
     used, steps = set(), Job.steps
-    monkeypatch.setattr(Job, "steps", lambda job: used.add(job.solver) or steps(job))
+    monkeypatch.setattr(Job, "steps", lambda job, *a: used.add(job.solver) or steps(job, *a))
     relaxed = cs.relax(pitprops, name, k=5, solver=solver.lower())
     assert used == {relaxed.solver} == {solver}
     assert relaxed.upper_bound == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.parametrize("solver", [name for name in BACKENDS if SOLVERS[name].usable])
+def test_each_usable_solver_takes_its_cones_or_refuses(pitprops, solver):
+    if "SOC" in SOLVERS[solver].takes:
+        S = pitprops.iloc[:5, :5]  # within the size limit of a free licence
+        expected = cs.formulate(S, "soc", k=3).problem.solve(solver="CLARABEL")
+        relaxed = cs.relax(S, "soc", k=3, solver=solver)
+        assert relaxed.upper_bound == pytest.approx(expected, rel=1e-4)
+    if solver not in SEMIDEFINITE:
+        with pytest.raises(cs.SolverError, match="no semidefinite cone"):
+            cs.relax(pitprops, "basic", k=5, solver=solver)
 
 
 def test_the_catalogue_gives_reasons():

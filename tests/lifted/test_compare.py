@@ -85,6 +85,15 @@ def test_a_valid_plugin_has_its_value_proven(pitprops, monkeypatch):
     assert 3.406154 <= cs.verify(pitprops, relaxed.certificate) <= relaxed.upper_bound
 
 
+def test_a_weak_plugin_keeps_its_value_and_a_stopped_one_claims_nothing():
+    S = random_matrix(0, 6)
+    weak = cs.relax(S, plugin("plain", lambda X, k: []), k=1)
+    assert weak.upper_bound == pytest.approx(np.linalg.eigvalsh(S)[-1], rel=1e-6)
+    stopped = cs.relax(S, VALID, k=3, solver="CLARABEL", solver_options={"max_iter": 1})
+    assert not stopped.converged
+    assert cs.verify(S, stopped.certificate) == stopped.upper_bound
+
+
 def test_an_invalid_plugin_gets_no_false_bound(pitprops):
     relaxed = cs.relax(pitprops, plugin("wrong", lambda X, k: [cp.sum(cp.abs(X)) <= 2]), k=5)
     assert relaxed.lifted_value < 2

@@ -51,6 +51,7 @@ def test_fantope_components_span_the_subspace(pitprops):
     np.testing.assert_allclose(V @ V.T, np.eye(2), atol=1e-12)
     np.testing.assert_array_equal(V[0], relaxed.loadings)
     assert relaxed.rank == 2
+    assert [np.flatnonzero(row).tolist() for row in V] == [[0, 1, 6, 8, 9], [2, 3]]
     assert relaxed.value == pytest.approx(np.vdot(pitprops, V.T @ V) - 0.5 * np.abs(V.T @ V).sum())
     assert relaxed.value == pytest.approx(1.906974, rel=1e-4)
 
