@@ -14,6 +14,7 @@ generalized  b'(I − P)S(I − P)b / (1 − (1 − ridge) b'Pb)
 
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -59,7 +60,7 @@ class Deflation:
         object.__setattr__(self, "earlier", frozen(W))
         object.__setattr__(self, "multiplier", real_number("multiplier", self.multiplier, 0, 1e120))
         object.__setattr__(self, "ridge", real_number("ridge", self.ridge, 1e-12, 1))
-        if self.method not in _SEQUENTIAL and not self._span()[1] >= _LEAST_SINGULAR_VALUE:
+        if self.method not in _SEQUENTIAL and not self._span[1] >= _LEAST_SINGULAR_VALUE:
             raise InputError("the other components must be linearly independent")
 
     def apply(self, covariance: Covariance) -> Covariance:
@@ -85,7 +86,7 @@ class Deflation:
         # (I − W'L)' S (I − W'L) + weight L'L = S + L'Z' + ZL.
         SW = covariance.product(W.T)
         Z = L.T @ (W @ SW + weight * identity) / 2 - SW
-        core = np.kron([[0.0, 1.0], [1.0, 0.0]], identity)
+        core = np.eye(2 * len(W), k=len(W)) + np.eye(2 * len(W), k=-len(W))
         return covariance.update(np.hstack([L.T, Z]), core, self._error(covariance, L, condition))
 
     def bound(self, proven: float) -> float:
@@ -115,10 +116,13 @@ class Deflation:
         others = f"{m} other component{'s' * (m > 1)}"
         if self.method == "orthogonal":
             return f"orthogonal to {others}"
+        if self.method == "generalized" and self.ridge == 1:
+            return f"after projecting out the span of {others}"
         if self.method == "generalized":
             return f"variance added to {others} (generalized deflation, ridge {self.ridge:g})"
         return f"after {_SEQUENTIAL[self.method]} deflation by {others}"
 
+    @cached_property
     def _span(self) -> tuple[Floats, float]:
         """Return orthonormal rows with the same span and zeros, and the least singular value."""
         used = self.earlier.any(axis=0)
@@ -148,8 +152,8 @@ class Deflation:
             W = W[pivots(self._gram(covariance), covariance.scale) > 0]
             WS = covariance.product(W.T).T
             # An error in L changes the matrix only by its square.
-            return W, np.linalg.solve(WS @ W.T, WS), 1.0
-        basis, least = self._span()
+            return W, np.asarray(np.linalg.solve(WS @ W.T, WS), np.float64), 1.0
+        basis, least = self._span
         return basis, basis, 1 / least
 
     def _error(self, covariance: Covariance, L: Floats, condition: float) -> float:

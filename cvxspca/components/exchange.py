@@ -17,8 +17,11 @@ from cvxspca.problem import Problem
 
 _LARGEST_K = 150  # the kernels factorise k x k matrices in plain loops
 _LEAST_POOL, _LARGEST_POOL = 256, 3000
+# Far from the answer, a strong ridge converges sooner, and on components that are more distinct.
+_RIDGE = 0.2
 _SEEDS = 6
-_ROUGH = 1e-4
+_SINGLE_TRIALS = 16
+_ROUGH, _FINE = 1e-4, 1e-7
 _MOST_SWEEPS = 2000
 _TRIALS_EACH, _TRIAL_WORK = 6, 3 * 10**7
 
@@ -59,9 +62,9 @@ class Exchange:
         W[:, self._pool] = V
         return W
 
-    def _sow(self, V: Floats, j: int, k: int, ridge: float, skip: int, tries: int) -> int:
+    def _sow(self, V: Floats, j: int, k: int, skip: int, tries: int) -> int:
         work = swaps.sow(self._S, V, j, k, self._fixed, self._seeds[skip:], tries)
-        return work + swaps.climb(self._S, V, j, k, self._fixed, ridge, _ROUGH, NOISE)[1]
+        return work + swaps.climb(self._S, V, j, k, self._fixed, _RIDGE, _ROUGH, NOISE)[1]
 
     def _settle(
         self, V: Floats, ks: list[int], ridge: float, tolerance: float, monitor: Monitor
@@ -75,11 +78,28 @@ class Exchange:
                 break
         return total
 
-    def guess(self, k: int, others: Floats, ridge: float) -> Floats:
+    def guess(self, k: int, others: Floats) -> Floats:
         """Return a good component, given others or none."""
         V = self._narrowed(np.vstack([np.zeros(self._covariance.p), others]))
-        self._sow(V, 0, k, ridge, 0, _SEEDS)
+        self._sow(V, 0, k, 0, _SEEDS)
         return np.asarray(self._widened(V)[0])
+
+    def best_single(self, k: int, b: Floats) -> Floats:
+        """Return b, or a better first component from one of many seeds."""
+        best = self._narrowed(b[None])
+        swaps.climb(self._S, best, 0, k, self._fixed, 1.0, _FINE, NOISE)
+        visited, most, work = best[0] != 0, swaps.explained(self._S, best), 0
+        for _ in range(_SINGLE_TRIALS):
+            if visited.all() or work > _TRIAL_WORK:
+                break
+            V, seed = np.zeros_like(best), int(visited.argmin())
+            work += swaps.sow(self._S, V, 0, k, self._fixed, self._seeds[seed:], 1)
+            work += swaps.climb(self._S, V, 0, k, self._fixed, 1.0, _FINE, NOISE)[1]
+            visited |= V[0] != 0
+            visited[seed] = True
+            if (value := swaps.explained(self._S, V)) > most + _FINE * abs(most):
+                best, most = V, value
+        return np.asarray(self._widened(best)[0])
 
     def improve(self, k: int, others: Floats, b: Floats, ridge: float, tolerance: float) -> Floats:
         """Return b after swapping its variables one for one."""
@@ -95,10 +115,10 @@ class Exchange:
         self._settle(V, ks, ridge, tolerance, monitor)
         return self._widened(V)
 
-    def explore(self, ks: list[int], W: Floats, ridge: float, monitor: Monitor) -> Floats:
+    def explore(self, ks: list[int], W: Floats, monitor: Monitor) -> Floats:
         """Start two components afresh, again and again, and keep the set that explains most."""
         best, m = self._narrowed(W), len(W)
-        work = self._settle(best, ks, ridge, _ROUGH, monitor)
+        work = self._settle(best, ks, _RIDGE, _ROUGH, monitor)
         most = swaps.explained(self._S, best)
         for trial in range(_TRIALS_EACH * m):
             if work > _TRIAL_WORK or monitor.stop:
@@ -108,10 +128,10 @@ class Exchange:
             V = best.copy()
             V[first] = V[second] = 0.0
             skip = lap // 2 * ks[first] % len(self._pool)
-            work += self._sow(V, first, ks[first], ridge, skip, 1 + lap % 2)
-            work += self._sow(V, second, ks[second], ridge, 0, _SEEDS // 2)
-            work += self._settle(V, ks, ridge, 10 * _ROUGH, monitor)
+            work += self._sow(V, first, ks[first], skip, 1 + lap % 2)
+            work += self._sow(V, second, ks[second], 0, _SEEDS // 2)
+            work += self._settle(V, ks, _RIDGE, 10 * _ROUGH, monitor)
             if (total := swaps.explained(self._S, V)) > most + 1e-6 * abs(most) + NOISE:
-                work += self._settle(V, ks, ridge, _ROUGH, monitor)
+                work += self._settle(V, ks, _RIDGE, _ROUGH, monitor)
                 best, most = V, max(total, swaps.explained(self._S, V))
         return self._widened(best)

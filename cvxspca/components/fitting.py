@@ -20,10 +20,10 @@ from cvxspca.problem import Problem
 def proven(covariance: Covariance, plan: Plan, request: Request, monitor: Monitor) -> list[Step]:
     """Return the components, each with the proof that it is the best given others."""
     problems, local = plan.problems, monitor.within(monitor.remaining / 2)
-    search = _generalized(covariance, plan, request, local)
+    is_generalized = plan.method == "generalized" and len(problems) > 1
+    search = Generalized(covariance, problems, request, local) if is_generalized else None
     if search and plan.refine:
-        first = search.guess(problems[0], np.empty((0, covariance.p)), local)
-        W = _completed(covariance, plan, first, search, local)
+        W = search.good_set(problems, local)
         return _strongest_first(covariance, plan, search.refine(problems, W, monitor))
     steps: list[Step] = []
     for j, problem in enumerate(problems):
@@ -41,33 +41,24 @@ def proven(covariance: Covariance, plan: Plan, request: Request, monitor: Monito
 
 def unproven(covariance: Covariance, plans: Sequence[Plan], monitor: Monitor) -> list[Floats]:
     """Return good loadings for each of some plans that differ in k alone, and rise in it."""
+    search = Generalized(covariance, plans[-1].problems, QUICK, monitor)
+    if plans[-1].refine:
+        return [search.good_set(plan.problems, monitor) for plan in plans]
     path = exact.search(covariance, [plan.problems[0] for plan in plans], QUICK, monitor)
-    search = _generalized(covariance, plans[-1], QUICK, monitor)
-    return [
-        _completed(covariance, plan, first.loadings, search, monitor)
-        for plan, first in zip(plans, path, strict=True)
-    ]
-
-
-def _generalized(
-    covariance: Covariance, plan: Plan, request: Request, monitor: Monitor
-) -> Generalized | None:
-    wanted = plan.method == "generalized" and len(plan.problems) > 1
-    return Generalized(covariance, plan.problems, request, monitor) if wanted else None
-
-
-def _completed(
-    covariance: Covariance, plan: Plan, first: Floats, search: Generalized | None, monitor: Monitor
-) -> Floats:
-    """Add the other components to the first, without proofs."""
-    W = np.array([first])
-    for problem in plan.problems[1:]:
-        if search:
-            b = search.guess(problem, W, monitor)
-        else:
-            b = _next(covariance, plan.method, problem, W, QUICK, monitor).loadings
-        W = np.vstack([W, b])
-    return search.explore(plan.problems, W, monitor) if search and plan.refine else W
+    sets = []
+    for plan, first in zip(plans, path, strict=True):
+        b = first.loadings
+        if search.exchange and not monitor.stop:
+            b = search.exchange.best_single(plan.problems[0].k, b)
+        W = np.array([b])
+        for problem in plan.problems[1:]:
+            if plan.method == "generalized":
+                b = search.improve(problem, W, search.guess(problem, W, monitor), monitor)
+            else:
+                b = _next(covariance, plan.method, problem, W, QUICK, monitor).loadings
+            W = np.vstack([W, b])
+        sets.append(W)
+    return sets
 
 
 def _next(

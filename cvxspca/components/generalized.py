@@ -18,8 +18,9 @@ from cvxspca.covariance import Covariance
 from cvxspca.deflation import Deflation
 from cvxspca.exact import Request
 from cvxspca.local import round_and_polish
-from cvxspca.monitor import Monitor, Status
+from cvxspca.monitor import Monitor
 from cvxspca.problem import Problem
+from cvxspca.solution import relative_gap
 
 # Two components that are nearly the same can span as much as two distinct ones, or slightly more.
 # The slight ridge leaves Mackey's problem as it is, to the default gap. Once a component comes
@@ -29,7 +30,8 @@ _LEAST_NOVELTY = 0.18
 
 _MOST_SWEEPS = 200
 _MOST_CHANGES = 50
-_RESCUE_SECONDS = 0.4
+_FIRST_SHARE = 0.7  # of the time, before the search settles for a weaker statement
+_FEW_VARIABLES = 150
 
 
 class Generalized:
@@ -57,10 +59,6 @@ class Generalized:
     def _better(self, value: float, than: float) -> bool:
         return value > max(than * (1 + self._tolerance), noise(self.covariance))
 
-    def _deflation(self, others: Floats, tau: float) -> Deflation | None:
-        kept = independent(others)
-        return Deflation("generalized", kept, max(tau, 0.0), self.ridge) if len(kept) else None
-
     def _stiffened(self, W: Floats) -> bool:
         """Change to the firm ridge if the components need it, and say so."""
         if self.ridge == FIRM_RIDGE or novelty(W) >= _LEAST_NOVELTY:
@@ -71,9 +69,9 @@ class Generalized:
     def guess(self, problem: Problem, others: Floats, monitor: Monitor) -> Floats:
         """Find a good component without proving it."""
         if self.exchange:
-            b = self.exchange.guess(problem.k, others, FIRM_RIDGE)
+            b = self.exchange.guess(problem.k, others)
         else:
-            deflation = self._deflation(others, 0.0)
+            deflation = Deflation("generalized", independent(others)) if len(others) else None
             b = Step.search(self.covariance, problem, deflation, QUICK, monitor).loadings
         if not len(others) or self._gain(others, b) > noise(self.covariance):
             return b
@@ -99,11 +97,14 @@ class Generalized:
             b = found
         return b
 
-    def explore(self, problems: Sequence[Problem], W: Floats, monitor: Monitor) -> Floats:
-        """Look for a better set, near W and away from it."""
-        if not self.exchange:
-            return self.settle(problems, W, monitor)
-        return self.exchange.explore([one.k for one in problems], W, FIRM_RIDGE, monitor)
+    def good_set(self, problems: Sequence[Problem], monitor: Monitor) -> Floats:
+        """Find all the components without proving them."""
+        W = np.empty((0, self.covariance.p))
+        for problem in problems:
+            W = np.vstack([W, self.guess(problem, W, monitor)])
+        if self.exchange:
+            W = self.exchange.explore([one.k for one in problems], W, monitor)
+        return self.settle(problems, W, monitor)
 
     def settle(self, problems: Sequence[Problem], W: Floats, monitor: Monitor) -> Floats:
         """Improve each component against the others, until local search improves none."""
@@ -122,56 +123,72 @@ class Generalized:
 
     def prove(self, problem: Problem, others: Floats, b: Floats, monitor: Monitor) -> Step:
         """Return the best component with its proof. It is b itself unless one is better."""
-        attempts = monitor.within(0.75 * monitor.remaining)  # the rest is for a rescue
         while True:
             value, ridge = self._gain(others, b), self.ridge
-            step = self._attempt(problem, others, value + self._gap / 2 * abs(value), attempts)
-            if self._better(self._gain(others, step.loadings), value):
-                b = self.improve(problem, others, step.loadings, monitor)
-                if not attempts.stop or self.ridge != ridge:
-                    continue
-            return self._rescued(step, others, monitor).at(b)
+            step = self._attempt(problem, others, b, value, monitor)
+            if not self._better(self._gain(others, step.loadings), value):
+                return step.at(b)
+            b = self.improve(problem, others, step.loadings, monitor)
+            if monitor.stop and self.ridge == ridge:
+                return step.at(b)
 
-    def _attempt(self, problem: Problem, others: Floats, tau: float, monitor: Monitor) -> Step:
-        """Prove that no gain is above tau, or find one that is."""
-        # Any of the others that is feasible comes within ridge × tau of refuting the claim.
-        room = abs(tau) * min(self.ridge, self._gap * _LEAST_NOVELTY / 4)
-        request = replace(self.request, gap=0.0, absolute_gap=room / 2)
-        return Step.search(self.covariance, problem, self._deflation(others, tau), request, monitor)
+    def _attempt(
+        self, problem: Problem, others: Floats, b: Floats, value: float, monitor: Monitor
+    ) -> Step:
+        """Bound the gain, or find a higher one. Failing both, bound its numerator alone."""
+        kept, steps = independent(others), []
+        if not monitor.stop and not self._is_plateau(problem, kept, b):
+            tau = max(value, 0.0) * (1 + self._gap / 2)
+            # Any of the others that is feasible comes within ridge × tau of refuting the claim.
+            room = tau * min(self.ridge, self._gap * _LEAST_NOVELTY / 4)
+            request = replace(self.request, gap=0.0, absolute_gap=room / 2)
+            deflation = Deflation("generalized", kept, tau, self.ridge)
+            share = monitor.within(_FIRST_SHARE * monitor.remaining)
+            step = Step.search(self.covariance, problem, deflation, request, share)
+            is_beaten = self._better(self._gain(others, step.loadings), value)
+            if relative_gap(value, step.bound) <= self._gap or (is_beaten and not monitor.stop):
+                return step
+            steps.append(step)
+        # The ridge magnifies whatever a proof falls short by, unless it is 1.
+        numerator = Deflation("generalized", kept, 0.0, 1.0)
+        steps.append(Step.search(self.covariance, problem, numerator, self.request, monitor))
+        best = min(steps, key=lambda s: relative_gap(s.at(b).value(self.covariance), s.bound))
+        stop = steps[-1].outcome.stop or steps[0].outcome.stop
+        return replace(best, outcome=replace(best.outcome, stop=stop))
 
-    def _rescued(self, step: Step, others: Floats, monitor: Monitor) -> Step:
-        """Prove a weaker claim if this one failed, as the ridge magnifies what it failed by."""
-        best, clock = step, Monitor(max(monitor.remaining, _RESCUE_SECONDS / (len(others) + 1)))
-        if monitor.stop is Status.INTERRUPTED:
-            clock = clock.within(_RESCUE_SECONDS / (len(others) + 1))
-        for _ in range(3):
-            tau = step.deflation.multiplier if step.deflation else 0.0
-            excess = step.outcome.proof.bound - tau
-            if excess <= 0 or tau <= noise(self.covariance) or clock.stop:
-                break
-            share = clock.within(clock.remaining / 2)
-            step = self._attempt(step.problem, others, tau + 2 * excess, share)
-            if step.bound < best.bound:
-                best = replace(step, outcome=replace(step.outcome, stop=best.outcome.stop))
-        return best
+    def _is_plateau(self, problem: Problem, others: Floats, b: Floats) -> bool:
+        """Say whether to bound the numerator alone from the start.
+
+        Every support that holds a sparser component ties with the optimum of A − τB, so that the
+        search can screen out no variable. The numerator is the whole gain of a b that shares none.
+        """
+        return bool(
+            problem.q == 0
+            and problem.p > _FEW_VARIABLES
+            and np.count_nonzero(others, axis=1).min() < problem.k < problem.p
+            and not (self.covariance.is_dense and others[:, b != 0].any())
+        )
 
     def refine(self, problems: Sequence[Problem], W: Floats, monitor: Monitor) -> list[Step]:
         """Prove each row of W the best given the others, changing those that are not."""
-        W, changes = self.settle(problems, W, monitor), 0
         steps: dict[int, Step] = {}
+        changes, is_hurried = 0, True
         while waiting := [j for j in range(len(W)) if j not in steps]:
-            j = waiting[-1]  # the weakest component is the likeliest to change
+            j = min(reversed(waiting), key=lambda j: problems[j].rho)  # the cheapest first
             monitor.report(f"proving component {len(steps) + 1} of {len(W)}")
             b, others = W[j], np.delete(W, j, axis=0)
-            step = self.prove(
-                problems[j], others, b, monitor.within(monitor.remaining / len(waiting))
-            )
+            share = monitor.within(monitor.remaining / len(waiting))
+            step = self.prove(problems[j], others, b, share)
             # A change voids the other proofs, so it needs time to make them again.
             if step.loadings is b or (steps and monitor.stop) or changes == _MOST_CHANGES:
                 steps[j] = step.at(b)
-                continue
-            W = self.settle(problems, np.insert(others, j, step.loadings, axis=0), monitor)
-            steps, changes = {}, changes + 1
-            if np.abs(np.delete(W, j, axis=0) - others).max() <= 1e-12:
-                W, steps = np.insert(others, j, step.loadings, axis=0), {j: step}
+            else:
+                changed = np.insert(others, j, step.loadings, axis=0)
+                W, steps, changes = self.settle(problems, changed, monitor), {}, changes + 1
+                if np.abs(W - changed).max() <= 1e-9:
+                    W, steps = changed, {j: step}
+            # Components that ran out of time share what the others have left over, if it is more.
+            if is_hurried and len(steps) == len(W) and monitor.remaining > monitor.elapsed:
+                steps = {j: step for j, step in steps.items() if not step.outcome.stop}
+                is_hurried = False
         return [steps[j] for j in range(len(W))]

@@ -16,8 +16,8 @@ from cvxspca.problem import Problem, Variables
 
 METHODS = ("generalized", "hotelling", "projection", "schur", "orthogonal", "disjoint")
 
-# A search that may stop this far from its bound costs little more than its local search.
-QUICK = Request(gap=1.0)
+# A search that may stop at any distance from its bound ends with its local search.
+QUICK = Request(gap=1.0, absolute_gap=1e120)
 
 NOISE = 1e-13
 

@@ -13,6 +13,7 @@ from cvxspca.components import observations, span
 from cvxspca.components.plan import Plan
 from cvxspca.components.total_bound import total_bound
 from cvxspca.covariance import Covariance, checks
+from cvxspca.covariance.estimate import Sample
 from cvxspca.deflation import pivots
 from cvxspca.errors import InputError
 from cvxspca.solution import Solution
@@ -37,6 +38,8 @@ class Components(Sequence[Solution]):
         The matrix before any deflation, which `verify` takes.
     plan : Plan
         The problems as they were asked, and the deflation.
+    sample : Sample
+        The `mean` and `divisor` of each variable, with which `scores` treats observations.
 
     Examples
     --------
@@ -51,6 +54,7 @@ class Components(Sequence[Solution]):
     solutions: tuple[Solution, ...]
     covariance: Covariance
     plan: Plan
+    sample: Sample
 
     @overload
     def __getitem__(self, index: int) -> Solution: ...
@@ -131,12 +135,14 @@ class Components(Sequence[Solution]):
         """
         return total_bound(self.covariance, self.plan.problems)
 
-    def scores(self, X: Any, allow_nan: bool = True) -> Floats:
+    def scores(self, X: Any) -> Floats:
         """Return the scores of observations in rows, centred and scaled as the fitted data was.
 
         A score is NaN only where one of that component's own variables is missing.
         """
-        return observations.scores(self.covariance, self.loadings, X, allow_nan)
+        return observations.scores(
+            self.sample, self.loadings, observations.with_columns(X, self.names)
+        )
 
     def reconstruct(self, scores: Any) -> Floats:
         """Return the points of the span that have these scores, in the original units."""
@@ -145,15 +151,17 @@ class Components(Sequence[Solution]):
             raise InputError(
                 f"there are {len(self)} components, but {Z.shape[1]} columns of scores"
             )
-        mean, divisor = observations.origin(self.covariance)
-        points = Z @ (np.linalg.pinv(self.loadings, rcond=span.DEPENDENT).T * divisor)
-        points += mean
+        points = Z @ (np.linalg.pinv(self.loadings, rcond=span.DEPENDENT).T * self.sample.divisor)
+        points += self.sample.mean
         return points
 
     def score(self, X: Any, missing: observations.Missing = "error") -> float:
         """Return the share of the variance of new observations that lies in the span."""
-        held_out = observations.HeldOut(self.covariance, X, missing)
-        return held_out.share(self.loadings)
+        X = observations.with_columns(X, self.names)
+        rows = np.arange(X.shape[0])
+        return observations.HeldOut(self.covariance, self.sample, X, rows, missing).share(
+            self.loadings
+        )
 
     def to_frame(self) -> "pd.DataFrame":
         """Return the loadings, with one row a variable and one column a component."""

@@ -3,16 +3,16 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
-from joblib import Parallel, delayed
 
 from cvxspca.arrays import Floats, Ints
 from cvxspca.components.fitting import unproven
-from cvxspca.components.observations import HeldOut, Missing, as_table, take_rows
+from cvxspca.components.observations import HeldOut, Missing, as_table, sample_of
 from cvxspca.components.plan import Plan
-from cvxspca.components.resampling import Rows, seconds_each
+from cvxspca.components.resampling import Rows
 from cvxspca.covariance import checks
 from cvxspca.errors import InputError
 from cvxspca.monitor import Monitor
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _DEFAULT_LARGEST_K = 20
+_Fold: TypeAlias = tuple[Ints, Ints]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -111,7 +112,7 @@ def cross_validate(
 ) -> CrossValidation:
     """Score each k by the share of held-out variance in the span of its components.
 
-    Each fold solves one path, to a loose gap: only the final fit needs a proof.
+    Each fold finds the components for every k by local search: only the final fit needs a proof.
 
     Parameters
     ----------
@@ -151,40 +152,40 @@ def cross_validate(
         sides = (include, exclude, nonnegative)
         return Plan.stated(named, n_components, k, None, None, deflation, refine, *sides)
 
-    widest = plan(len(named)).problems[0]
+    unlimited = plan(len(named))
+    widest, method = unlimited.problems[0], unlimited.method
     include, exclude = widest.include, widest.exclude  # an iterator can be read only once
     if ks is None:
         least = max(len(include), 1)
-        ks = range(least, least + _DEFAULT_LARGEST_K)
-        if deflation == "disjoint":
-            ks = range(1, min(_DEFAULT_LARGEST_K, widest.k // n_components) + 1)
+        most = widest.k // n_components if method == "disjoint" else widest.k
+        ks = range(least, min(least + _DEFAULT_LARGEST_K, most + 1))
     if not isinstance(ks, Iterable) or not (ks := list(ks)):
         raise InputError(f"ks must list at least one number of variables, not {ks!r}")
     ks = sorted({min(whole_number("each of ks", k), widest.k) for k in ks})
-    plans, folds = [plan(k) for k in ks], _folds(X.shape[0], cv)
     rows = Rows(X, named, standardize, missing)
-    seconds = seconds_each(time_limit, len(folds), n_jobs)
-    results = Parallel(n_jobs)(delayed(_fold)(rows, *fold, plans, seconds) for fold in folds)
-    scores, complete = zip(*results, strict=True)
-    return CrossValidation(tuple(ks), np.array(scores), all(complete))
+    task = partial(_fold_scores, [plan(k) for k in ks])
+    scores, cut_short = rows.map(task, _folds(rows, cv), time_limit, n_jobs)
+    return CrossValidation(tuple(ks), np.array(scores), not cut_short)
 
 
-def _folds(n: int, cv: int | Iterable[tuple[Ints, Ints]]) -> list[tuple[Ints, Ints]]:
+def _folds(rows: Rows, cv: int | Iterable[_Fold]) -> list[_Fold]:
+    usable = rows.usable()
     if isinstance(cv, Iterable) and not isinstance(cv, str):
-        if not (folds := [(np.arange(n)[train], np.arange(n)[test]) for train, test in cv]):
-            raise InputError("cv holds no folds")
+        every = np.arange(rows.X.shape[0])
+        folds = [(every[train], np.intersect1d(every[test], usable)) for train, test in cv]
+        if not (folds := [(train, test) for train, test in folds if len(test)]):
+            raise InputError("cv holds no fold with a row to test on")
         return folds
     count = whole_number("cv", cv, 2)
-    if count > n:
-        raise InputError(f"cv asks for {count} folds, but the data has {n} sample(s)")
+    if count > len(usable):
+        raise InputError(f"cv asks for {count} folds, but the data has {len(usable)} sample(s)")
     # Shuffled, because tables are often sorted.
-    fold = np.random.default_rng(0).permutation(n) % count
-    return [(np.flatnonzero(fold != j), np.flatnonzero(fold == j)) for j in range(count)]
+    fold = np.random.default_rng(0).permutation(len(usable)) % count
+    return [(usable[fold != j], usable[fold == j]) for j in range(count)]
 
 
-def _fold(
-    rows: Rows, train: Ints, test: Ints, plans: Sequence[Plan], seconds: float
-) -> tuple[list[float], bool]:
-    monitor, covariance = Monitor(seconds), rows.covariance(train)
-    held_out = HeldOut(covariance, take_rows(rows.X, test), rows.missing, rows.names)
-    return [held_out.share(W) for W in unproven(covariance, plans, monitor)], not monitor.stop
+def _fold_scores(plans: Sequence[Plan], rows: Rows, fold: _Fold, monitor: Monitor) -> list[float]:
+    train, test = fold
+    covariance = rows.covariance(train)
+    held_out = HeldOut(covariance, sample_of(covariance), rows.X, test, rows.missing)
+    return [held_out.share(W) for W in unproven(covariance, plans, monitor)]

@@ -5,6 +5,7 @@ from typing import Any
 
 from cvxspca.certificates.format import Certificate
 from cvxspca.components.fitting import proven
+from cvxspca.components.observations import sample_of
 from cvxspca.components.plan import Budgets, Counts, Plan, Step
 from cvxspca.components.result import Components
 from cvxspca.covariance import Covariance, MatrixLike, as_covariance
@@ -107,4 +108,4 @@ def solve_components(
             )
 
         steps = proven(covariance, plan, request, monitor)
-        return Components(tuple(map(stated, steps)), covariance, plan)
+        return Components(tuple(map(stated, steps)), covariance, plan, sample_of(covariance))

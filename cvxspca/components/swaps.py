@@ -146,7 +146,7 @@ def climb(
         T[place], x[place], n = entering, 1e-3, max(n, place + 1)
         A, B = _forms(S, Q, Z, ridge, T[:n])
     value = form(A, x[:n]) / form(B, x[:n])
-    if not value > max(start, noise):
+    if not (value > start and form(A, x[:n]) > noise):
         return False, work
     _store(W[j], T[:n], x)
     return value > start + tolerance * value + noise, work

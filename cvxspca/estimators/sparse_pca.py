@@ -1,14 +1,17 @@
 """The estimator with a given sparsity."""
 
+import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Literal, Self
 
 import numpy as np
 
-from cvxspca.components.observations import Missing
+from cvxspca.components.observations import Missing, sample_of
 from cvxspca.components.plan import Budgets, Counts
 from cvxspca.components.several import solve_components
-from cvxspca.covariance import Covariance
+from cvxspca.covariance import Covariance, as_covariance, checks
+from cvxspca.covariance.estimate import Sample
 from cvxspca.errors import InputError
 from cvxspca.estimators.base import Decomposition
 from cvxspca.problem import Variables
@@ -121,28 +124,41 @@ class SparsePCA(Decomposition):
             del options[name]
         if self.k is None and self.q is None and self.rho is None:
             options["k"] = _DEFAULT_K
-        self._keep(solve_components(self._matrix(X), **options))
-        return self
-
-    def _matrix(self, X: Any) -> Any:
         if self.covariance not in ("empirical", "precomputed"):
             raise InputError(
                 f"covariance must be 'empirical' or 'precomputed', not {self.covariance!r}"
             )
-        if isinstance(X, Covariance):
-            if self.standardize:
-                raise InputError("pass standardize to Covariance.from_data, or fit to the data")
-            self.n_features_in_ = X.p
-            vars(self).pop("feature_names_in_", None)
-            return X
         X = self._checked(X, reset=True)
-        if self.covariance == "empirical":
-            return Covariance.from_data(X, self.standardize, missing=self.missing)
-        return _correlations(Covariance(X)) if self.standardize else X
+        if self.covariance == "empirical" and not isinstance(X, Covariance):
+            _require_observations(X)
+            covariance = Covariance.from_data(X, self.standardize, missing=self.missing)
+            self._keep(solve_components(covariance, **options))
+        elif self.standardize:
+            correlations, sample = _standardized(as_covariance(X))
+            self._keep(replace(solve_components(correlations, **options), sample=sample))
+        else:
+            self._keep(solve_components(X, **options))
+        return self
 
 
-def _correlations(covariance: Covariance) -> Covariance:
+def _require_observations(X: Any) -> None:
+    """Catch a covariance matrix that is about to be taken for rows of data."""
+    if X.shape[0] != X.shape[-1] or X.shape[0] < 3 or checks.is_sparse(X) or hasattr(X, "dask"):
+        return
+    S = checks.as_numbers(X)
+    if not (np.allclose(S, S.T, rtol=1e-6, atol=0) and np.ptp(S) > 0 and (S.diagonal() > 0).all()):
+        return
+    complaint = "X is symmetric: if it is a covariance matrix, set covariance='precomputed'"
+    labels = checks.column_labels(X)
+    if labels and isinstance(labels[0], str) and labels == list(getattr(X, "index", ())):
+        raise InputError(f"{complaint}; if its rows are observations, drop their labels")
+    warnings.warn(complaint, stacklevel=3)
+
+
+def _standardized(covariance: Covariance) -> tuple[Covariance, Sample]:
     if (covariance.diagonal < 0).any():
         raise InputError("a matrix with a negative variance cannot be standardized")
-    divisor = np.sqrt(np.where(covariance.diagonal > 0, covariance.diagonal, 1.0))
-    return Covariance(covariance.dense() / np.outer(divisor, divisor), covariance.names)
+    spread = np.sqrt(np.where(covariance.diagonal > 0, covariance.diagonal, 1.0))
+    sample = sample_of(covariance)
+    correlations = Covariance(covariance.dense() / np.outer(spread, spread), covariance.names)
+    return correlations, replace(sample, divisor=sample.divisor * spread)

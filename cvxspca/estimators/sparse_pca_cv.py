@@ -110,6 +110,6 @@ class SparsePCACV(Decomposition):
         if not self.cross_validation_.complete:
             warnings.warn("the time limit cut the folds short", ConvergenceWarning, stacklevel=2)
         self.k_ = self.cross_validation_.k
-        limits = {"gap": self.gap, "time_limit": clock.remaining, "progress": self.progress}
-        self._keep(solve_components(covariance, k=self.k_, **limits, **shared))
+        shared |= {"gap": self.gap, "time_limit": clock.remaining, "progress": self.progress}
+        self._keep(solve_components(covariance, k=self.k_, **shared))
         return self

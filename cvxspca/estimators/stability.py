@@ -1,19 +1,19 @@
 """How often each variable is chosen when the rows are resampled."""
 
 import warnings
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from joblib import Parallel, delayed
 from scipy.optimize import linear_sum_assignment
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from cvxspca.arrays import Bools, Floats
+from cvxspca.arrays import Bools, Floats, Ints
 from cvxspca.components.fitting import unproven
-from cvxspca.components.observations import as_table
+from cvxspca.components.observations import with_columns
 from cvxspca.components.plan import Plan
-from cvxspca.components.resampling import Rows, seconds_each
+from cvxspca.components.resampling import Rows
 from cvxspca.covariance import Covariance
 from cvxspca.errors import InputError
 from cvxspca.estimators.base import Decomposition
@@ -72,29 +72,30 @@ def bootstrap(
         raise InputError(f"model must be a SparsePCA or SparsePCACV, not {type(model).__name__}")
     if isinstance(X, Covariance) or getattr(model, "covariance", None) == "precomputed":
         raise InputError("the bootstrap needs the observations, not their covariance")
-    count, X = whole_number("n_resamples", n_resamples), as_table(X)
-    seconds = seconds_each(time_limit, count, n_jobs)
-    if not hasattr(model, "result_"):
-        model = clone(model).fit(X)
-    result = model.result_
-    rows = Rows(model._checked(X, reset=False), result.names, model.standardize, model.missing)
-    task = (rows, result.plan, result.loadings, seconds)
+    count = whole_number("n_resamples", n_resamples)
+    result = (model if hasattr(model, "result_") else clone(model).fit(X)).result_
+    rows = Rows(with_columns(X, result.names), result.names, model.standardize, model.missing)
+    task = partial(_chosen, result.plan, result.loadings, rows.usable())
     generators = np.random.default_rng(random_state).spawn(count)
-    refits = Parallel(n_jobs)(delayed(_chosen)(*task, generator) for generator in generators)
-    chosen, complete = map(np.array, zip(*refits, strict=True))
-    if not complete.all():
-        message = f"the time limit cut {count - complete.sum()} of {count} refits short"
+    supports, cut_short = rows.map(task, generators, time_limit, n_jobs)
+    if cut_short:
+        message = f"the time limit cut {cut_short} of {count} refits short"
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    chosen = np.array(supports)
     shares = np.vstack([chosen.mean(axis=0), chosen.any(axis=1).mean(axis=0)])
     return pd.DataFrame(shares.T, index=result.names, columns=[*result.labels, "any"])
 
 
 def _chosen(
-    rows: Rows, plan: Plan, reference: Floats, seconds: float, generator: np.random.Generator
-) -> tuple[Bools, bool]:
+    plan: Plan,
+    reference: Floats,
+    usable: Ints,
+    rows: Rows,
+    generator: np.random.Generator,
+    monitor: Monitor,
+) -> Bools:
     """Return the supports of one refit, in the order of the components that they resemble."""
-    n = rows.X.shape[0]
-    covariance, monitor = rows.covariance(np.sort(generator.integers(n, size=n))), Monitor(seconds)
-    (W,) = unproven(covariance, [plan], monitor)
+    drawn = np.sort(usable[generator.integers(len(usable), size=len(usable))])
+    (W,) = unproven(rows.covariance(drawn), [plan], monitor)
     _, match = linear_sum_assignment(np.abs(reference @ W.T), maximize=True)
-    return W[match] != 0, not monitor.stop
+    return np.asarray(W[match] != 0)

@@ -112,7 +112,7 @@ def biplot(model: Any, X: Any, ax: Axes | None = None, *, components: Any = (0, 
     reach = np.nan_to_num(np.abs(Z)).max() or 1.0
     tips = W[:, shown].T * (0.8 * reach / np.abs(W).max())
     ax, many = axes(ax, 9, 6), len(Z) > 1000
-    ax.scatter(*Z.T, s=4 if many else 14, color="C0", alpha=0.25 if many else 0.6, linewidths=0)
+    ax.scatter(Z[:, 0], Z[:, 1], 4 if many else 14, alpha=0.25 if many else 0.6, linewidths=0)
     for tip in tips:
         style = {"arrowstyle": "-|>", "color": "C3", "shrinkA": 0, "shrinkB": 0}
         ax.annotate("", tuple(tip), (0, 0), arrowprops=style)

@@ -78,8 +78,8 @@ def cross_validation(model: Any, ax: Axes | None = None) -> Axes:
             f"expected a CrossValidation or a fitted SparsePCACV, not {type(model).__name__}"
         )
     ax = axes(ax)
-    style = {"marker": "o", "markersize": 4, "capsize": 2, "label": "mean ± standard error"}
-    ax.errorbar(result.ks, result.mean, result.standard_error, **style)
+    mean, error = result.mean, result.standard_error
+    ax.errorbar(result.ks, mean, error, fmt=".-", capsize=2, label="mean ± standard error")
     ax.axhline(result.threshold, color="0.5", linestyle=":", label="best less its standard error")
     ax.axvline(result.k, color="C3", linestyle="--", label=f"chosen: k = {result.k}")
     _budget_axis(ax, "k")
