@@ -84,9 +84,10 @@ def simulate(
     DataFrame
         One row for each regime, replicate and estimator, with `loss`, `recovered` (see
         `recovers_support`), `gap` and `status`. An estimator that proves nothing has no gap, and
-        the status "no_proof". With `rates`: `lower_rate`, `upper_rate` and `assumption_holds`;
-        where that is false, `lower_rate` is only the formula. With `inequalities`:
-        `curvature_holds` and `entrywise_bound`.
+        the status "no_proof"; "sdp" has the relaxation's own gap, and the status "relaxed".
+        With `rates`: `lower_rate`, `upper_rate` and `assumption_holds`; where that is false,
+        `lower_rate` is only the formula. With `inequalities`: `curvature_holds` and
+        `entrywise_bound`.
 
     Examples
     --------

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import astuple, dataclass
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -22,6 +22,9 @@ from cvxspca.theory.losses import loss, recovers_support
 from cvxspca.theory.models import Model
 from cvxspca.theory.regime import Regime
 from cvxspca.theory.vectors import ROUNDING, VECTORS, lq_size
+
+if TYPE_CHECKING:
+    from cvxspca.api.relax import RelaxedSolution
 
 Truth: TypeAlias = str | Callable[[Regime], inputs.VectorLike]
 
@@ -118,8 +121,8 @@ def _exact(data: Draw, **options: Any) -> Solution:
     return solve(data.S, q=data.regime.q, rho=data.regime.R, progress=False, n_jobs=1, **options)
 
 
-def _rounded(data: Draw, **options: Any) -> Any:
-    from cvxspca.api.relax import relax
+def _rounded(data: Draw, **options: Any) -> "RelaxedSolution":
+    from cvxspca.api.relax import relax  # it loads Numba, which the formulas do not need
 
     return relax(data.S, "basic", q=data.regime.q, rho=data.regime.R, progress=False, **options)
 
