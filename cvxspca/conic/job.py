@@ -38,10 +38,12 @@ class Job:
 
     def steps(self, monitor: Monitor) -> Generator[Step, None, None]:
         """Solve to each tolerance in turn, for as long as the solver reaches them."""
-        for tolerance in self.tolerances:
+        for attempt, tolerance in enumerate(self.tolerances):
             try:
                 step = self._step(tolerance, monitor)
             except Exception as error:  # each solver has exceptions of its own
+                if attempt:  # the solution at the last tolerance stands
+                    return
                 cause = " ".join(str(error).split()) or type(error).__name__
                 raise SolverError(f"{self.solver} failed: {cause}") from error
             yield step

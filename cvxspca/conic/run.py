@@ -24,9 +24,9 @@ from cvxspca.conic.job import Job, Step
 from cvxspca.errors import SolverError
 from cvxspca.monitor import Monitor, Status
 
-# The largest programs solved in place, by their bytes: SCS can stop between iterations, whereas
-# the others must be done within about a second.
-_IN_PLACE_FIRST_ORDER, _IN_PLACE = 120e6, 30e6
+# The largest programs solved in place, by their bytes. SCS can stop between iterations, whereas
+# the others must be done within about a second, as Clarabel is with a sparse factor.
+_IN_PLACE_SPARSE, _IN_PLACE = 120e6, 30e6
 _WORKER_SHARE = 0.9  # of the time left, so that the last iterate arrives before the limit
 
 
@@ -38,13 +38,15 @@ def run(
     monitor: Monitor,
 ) -> Generator[Step, None, None]:
     """Solve to each tolerance in turn. A step's solution, if it has one, is put in `program`."""
-    if memory.psd_sides(program) and "PSD" not in cones(solver):
+    has_psd_cone = bool(memory.psd_sides(program))
+    if has_psd_cone and "PSD" not in cones(solver):
         raise SolverError(f"{solver} takes no semidefinite cone; use SCS or CLARABEL, or relax soc")
     size = memory.needed(program, solver)
     memory.require_room(size, solver)
     if monitor.stop:
         return
-    in_place = size <= (_IN_PLACE_FIRST_ORDER if backend(solver).first_order else _IN_PLACE)
+    sparse = backend(solver).first_order or (solver == "CLARABEL" and not has_psd_cone)
+    in_place = size <= (_IN_PLACE_SPARSE if sparse else _IN_PLACE)
     deadline = time.time() + monitor.remaining * (1 if in_place else _WORKER_SHARE)
     job = Job(program, solver, tolerances, options, deadline)
     with closing(job.steps(monitor) if in_place else _steps_in_worker(job, monitor)) as steps:

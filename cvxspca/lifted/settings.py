@@ -10,6 +10,7 @@ from cvxspca.errors import InputError
 from cvxspca.outcome import LiftedOutcome
 from cvxspca.parameters import real_number
 
+FINEST_TOLERANCE = 1e-10  # past this a solver only spends time
 _NEAR_ZERO = 1e-3  # of the largest entry of S: below this a relative gap means little
 
 

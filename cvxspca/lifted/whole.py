@@ -15,7 +15,7 @@ from cvxspca.lifted.program import Program, Relaxation
 from cvxspca.lifted.registry import BUILT_IN
 from cvxspca.lifted.rounding import round_lifted
 from cvxspca.lifted.scaled import Iterate, ScaledProgram
-from cvxspca.lifted.settings import Settings, Solved
+from cvxspca.lifted.settings import FINEST_TOLERANCE, Settings, Solved
 from cvxspca.lifted.trivial import trivial_proof
 from cvxspca.monitor import Monitor
 from cvxspca.outcome import LiftedOutcome
@@ -73,7 +73,9 @@ def _plan(program: Program, settings: Settings) -> tuple[str, list[float]]:
     fastest = "CLARABEL" if small or not memory.psd_sides(program.problem) else "SCS"
     solver = settings.solver or fastest
     digits = range(2 if small else 1, 5) if backend(solver).first_order else (3, 5)
-    return solver, sorted({max(settings.gap / 10**n, 1e-10) for n in digits}, reverse=True)
+    return solver, sorted(
+        {max(settings.gap / 10**n, FINEST_TOLERANCE) for n in digits}, reverse=True
+    )
 
 
 def _rounded_pca(covariance: Covariance, problem: AnyProblem, monitor: Monitor) -> Iterate:

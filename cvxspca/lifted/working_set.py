@@ -9,7 +9,7 @@ from cvxspca.arrays import Floats
 from cvxspca.conic import NATIVE
 from cvxspca.covariance import Covariance
 from cvxspca.lifted.program import Relaxation
-from cvxspca.lifted.settings import Settings, Solved
+from cvxspca.lifted.settings import FINEST_TOLERANCE, Settings, Solved
 from cvxspca.lifted.trivial import trivial_proof
 from cvxspca.monitor import Monitor
 from cvxspca.native import solve_lifted
@@ -53,7 +53,8 @@ def _solve_block(
     from cvxspca.lifted.scaled import ScaledProgram
 
     program = ScaledProgram(relaxation, S, problem)
-    for step in program.run(str(settings.solver), [tolerance], settings.options, monitor):
+    tolerances = [max(tolerance, FINEST_TOLERANCE)]
+    for step in program.run(str(settings.solver), tolerances, settings.options, monitor):
         if step.solution is not None and (iterate := program.iterate()):
             return iterate.X, iterate.multipliers["W"]
     return None

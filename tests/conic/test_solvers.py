@@ -29,7 +29,7 @@ def in_worker(monkeypatch):
         return workers[-1]
 
     monkeypatch.setattr(run, "_IN_PLACE", 0)
-    monkeypatch.setattr(run, "_IN_PLACE_FIRST_ORDER", 0)
+    monkeypatch.setattr(run, "_IN_PLACE_SPARSE", 0)
     monkeypatch.setattr(subprocess, "Popen", recorded)
     return workers
 
@@ -73,6 +73,14 @@ def test_an_unusable_solver_lists_the_usable(name, reason):
 def test_options_reach_the_solver(pitprops, name):
     with pytest.raises(cs.SolverError, match=r"CLARABEL failed.*nonesuch"):
         cs.relax(pitprops, name, k=5, solver="CLARABEL", solver_options={"nonesuch": 1})
+
+
+@pytest.mark.parametrize("name", ["basic", "strengthened"])
+@pytest.mark.parametrize("solver", ["SCS", "CLARABEL"])
+def test_a_gap_out_of_reach_gives_the_best_there_is(pitprops, name, solver):
+    relaxed = cs.relax(pitprops, name, k=5, solver=solver, gap=0)
+    whole = cs.formulate(pitprops, name, k=5).problem.solve(solver="CLARABEL")
+    assert relaxed.upper_bound == pytest.approx(whole, rel=2e-7)
 
 
 def test_options_are_translated_and_the_callers_win():

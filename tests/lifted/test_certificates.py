@@ -9,10 +9,11 @@ from hypothesis import strategies as st
 
 import cvxspca as cs
 from cvxspca.certificates.lifted.rows import _peak
+from cvxspca.lifted.registry import ON_WORKING_SETS
 from tests.lifted.cases import ALL, CONSTRAINED, best_with_l0_penalty, keywords
 from tests.reference import brute_force, random_matrix
 
-WHOLE = ["boolean", "strengthened", "soc", "perspective", "spartrahedron", "permutation", "l0"]
+WHOLE = [name for name in ALL if name not in ON_WORKING_SETS]
 
 
 def proven(S, certificate, **changes):

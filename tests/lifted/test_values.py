@@ -94,6 +94,7 @@ def test_bounds_are_valid_tight_and_ordered(seed):
         ("strengthened", "soc"),
         ("perspective", "basic"),
         ("permutation", "basic"),
+        ("tightened", "basic"),
     ]:
         assert bound[tighter] <= bound[looser] + slack
 
