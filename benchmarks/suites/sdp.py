@@ -15,7 +15,7 @@ GAP = 1e-4
 METHOD = (
     "`cs.relax` is timed from the array to the rounded answer, at a gap of 1e-4 that `cs.verify` "
     "confirms. The textbook is `cs.formulate` on the same matrix, scaled to a largest entry of 1, "
-    "built and solved whole by SCS at `eps` 1e-4. It proves nothing, and its error is its "
+    "built and solved whole by SCS at CVXPY's defaults. It proves nothing; its error is its "
     "relative distance from the proven bound. It is stopped after {cap} s; where the cap was hit "
     "the ratio uses the cap, and so is a lower bound."
 )
@@ -23,7 +23,7 @@ METHOD = (
 
 def _solve_whole(S, arguments):
     start = time.perf_counter()
-    value = cs.formulate(S, **arguments).problem.solve(solver="SCS", eps_abs=GAP, eps_rel=GAP)
+    value = cs.formulate(S, **arguments).problem.solve(solver="SCS")
     return time.perf_counter() - start, value
 
 

@@ -1,8 +1,8 @@
 """The native solver: ADMM between the Fantope and the ℓ1 term, on one working set.
 
 Its state is Z = Y + U / step, from which soft thresholding recovers both the sparse iterate Y and
-the dual matrix U. Where X has high rank its diagonal is very uneven, and the iteration runs on
-X_ij / (s_i s_j) instead, with scales s that even it out.
+the dual matrix U. Where X has more than a few eigenvalues its diagonal is very uneven, and the
+iteration runs on X_ij / (s_i s_j) instead, with scales s that even it out.
 """
 
 from dataclasses import replace
@@ -12,13 +12,16 @@ import numpy as np
 from cvxspca.arrays import Floats, Ints
 from cvxspca.jit import kernel
 from cvxspca.monitor import Monitor
+from cvxspca.native.anderson import Anderson
 from cvxspca.native.program import Point, Program
 from cvxspca.native.projections import fantope_factor, fantope_weights, find_shift
 from cvxspca.native.spectrum import SPARE, leading, leading_values
 
 _RELAXATION = 1.8
 _CHECK_EVERY = 10
-_PATIENCE = 400  # iterations in which the gap may fail to shrink
+_ACCELERATE_AFTER = 20
+_ACCELERATE_UP_TO = 2000  # variables: the history takes as much memory as eight matrices
+_PATIENCE = 1000  # iterations in which the gap may fail to shrink
 
 
 @kernel
@@ -47,7 +50,9 @@ class Admm:
         X, self.vectors, self.weights = np.zeros_like(S), np.zeros((len(S), rank)), np.ones(rank)
         X[np.ix_(at, at)], self.vectors[at] = start.X, start.vectors
         self.trace_price = 0.0  # the multiplier of tr X = d
-        self.may_scale = program.d == 1  # scales would not preserve X ⪯ I
+        self.best_X = replace(start, active=active, X=X)
+        self.bold = True  # until progress slows, take shortcuts that no proof of convergence covers
+        self.coarse_gap = 3e-5 * np.abs(S).max()  # above this, single precision is enough
         self.iterations, self.next_tuning, self.gap = 0, 0, np.inf
         self._restart(X, U, step, np.ones(len(S)))
 
@@ -55,6 +60,8 @@ class Admm:
         self.step, self.scales, self.radii = step, scales, np.outer(scales, scales)
         self.Z = Y / self.radii + U * self.radii / step
         self.pull = self.S * self.radii / step
+        slow = self.iterations >= _ACCELERATE_AFTER and len(Y) <= _ACCELERATE_UP_TO
+        self.anderson = Anderson(self.Z.ravel()) if slow else None
         self._update_level()
 
     def _update_level(self) -> None:
@@ -68,17 +75,21 @@ class Admm:
         W, squares = np.empty_like(self.Z), self.scales**2
         _reflect(*state, self.pull.ravel(), W.ravel())
         W.ravel()[:: len(W) + 1] -= self.trace_price / self.step * squares
-        values, self.vectors = leading(W, self.vectors, len(self.weights) + SPARE, depth)
+        count, coarse = len(self.weights) + SPARE, self.bold and self.gap > self.coarse_gap
+        values, self.vectors = leading(W, self.vectors, count, depth, coarse)
         # With equal scales this is the projection on the Fantope. Otherwise it becomes that as
-        # damped Newton steps find the price of the trace.
+        # Newton steps, damped for the turning of the eigenvectors, find the price of the trace.
         costs = squares @ self.vectors**2 if self.program.d == 1 else np.ones(len(values))
         weights, shift = fantope_weights(values, self.program.d, costs)
-        self.trace_price += shift * self.step * (0.5 if self.iterations else 1)
         self.weights = weights[: np.flatnonzero(weights)[-1] + 1]
         V = self.vectors[:, : len(self.weights)]
+        damping = ((squares @ V**2) ** 2).sum() / (squares**2 @ V**2).sum()
+        self.trace_price += damping * shift * self.step
         _advance(*state, np.matmul(V * self.weights, V.T.copy(), out=W).ravel())
-        self._update_level()
         self.iterations += 1
+        if self.anderson and self.iterations % 2 == 0:
+            self.anderson.extrapolate(self.Z.ravel())
+        self._update_level()
 
     def _split(self) -> tuple[Floats, Floats]:
         """Return Y and U without the scales."""
@@ -103,26 +114,25 @@ class Admm:
         floor = 1e-3 * (primal + dual)
         change = min(max(0.5, (max(primal, floor) / max(dual, floor)) ** 0.5), 4.0)
         scales = np.ones(len(self.S))
-        if self.may_scale and len(self.weights) >= max(10, len(self.S) / 10):
+        # With several components, scales would not preserve X ⪯ I.
+        if self.bold and self.program.d == 1 and len(self.weights) >= 4:
             diagonal = point.X.diagonal()
-            scales = (diagonal / (diagonal @ diagonal) + 1e-3) ** 0.25
+            scales = (diagonal / (diagonal @ diagonal) + 1e-3) ** 0.3
         self._restart(*self._split(), self.step * change, scales)
 
     def run(self, tolerance: float, monitor: Monitor) -> tuple[Point, bool]:
         """Return the best X with the best U, and whether their gap is within the tolerance."""
         # To be asked for what seems done already means that Krylov spaces missed an eigenvector.
         exact = len(self.S) if self.gap <= tolerance else 0
-        best_X: Point | None = None
         best_U, bound = None, np.inf
         milestone, reached = np.inf, self.iterations
         while True:
             for turn in range(_CHECK_EVERY):
-                self._iterate(depth=2 if turn else exact or 6)
+                self._iterate(depth=2 if turn and self.bold else exact or 8)
                 if monitor.stop:
                     break
             point, primal, dual = self._measure(depth=exact or 4)
-            if best_X is None or point.value > best_X.value:
-                best_X = point
+            self.best_X = best_X = max(point, self.best_X, key=lambda found: found.value)
             if best_U is None or point.value + primal + dual < bound:
                 best_U, bound = point, point.value + primal + dual
             self.gap = bound - best_X.value
@@ -132,6 +142,6 @@ class Admm:
             if self.gap <= tolerance or monitor.stop or waited > max(_PATIENCE, reached):
                 return replace(best_U, X=best_X.X, value=best_X.value), self.gap <= tolerance
             monitor.report(f"{len(self.S)} variables, rank {len(self.weights)}, gap {self.gap:.2g}")
-            self.may_scale &= waited <= max(40, reached / 3)  # convergence is proved without
+            self.bold &= waited <= max(40, reached / 3)
             if self.iterations >= self.next_tuning and primal + dual > 0:
                 self._tune(point, primal, dual)

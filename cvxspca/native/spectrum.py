@@ -1,6 +1,7 @@
 """Estimates of leading eigenpairs. No bound rests on them."""
 
 import numpy as np
+from scipy.linalg import eigh
 
 from cvxspca.arrays import Floats
 
@@ -18,15 +19,21 @@ def leading_values(M: Floats, guess: Floats, count: int, depth: int) -> Floats:
     return leading(M, guess, count, depth)[0]
 
 
-def leading(M: Floats, guess: Floats, count: int, depth: int) -> tuple[Floats, Floats]:
+def leading(
+    M: Floats, guess: Floats, count: int, depth: int, coarse: bool = False
+) -> tuple[Floats, Floats]:
     """Return at least `count` eigenpairs, largest first, or all of them where that is as cheap.
 
     A large matrix gets the Ritz pairs of the block Krylov space of `guess`, with `depth` blocks.
+    With `coarse`, single precision may be used.
     """
     size = len(M)
     if _is_small(M, count, depth):
-        values, vectors = np.linalg.eigh(M)
-        return values[::-1], vectors[:, ::-1]
+        if coarse and size > 60:
+            values, vectors = eigh(M.astype(np.float32), driver="evd", check_finite=False)
+        else:
+            values, vectors = np.linalg.eigh(M)
+        return values[::-1].astype(float), vectors[:, ::-1].astype(float)
     block = guess[:, :count]
     if missing := count - block.shape[1]:
         block = np.hstack([block, np.random.default_rng(count).standard_normal((size, missing))])

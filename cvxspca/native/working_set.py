@@ -73,7 +73,8 @@ class _Search:
     def allowance(self) -> float:
         """How far the bound may exceed the best value; never less than its rounding margin."""
         covariance, size = self.covariance, abs(self.best.value)
-        error = EPS * self.prover.core_limit * (covariance.scale + size) + covariance.entry_error
+        scale = covariance.scale or 1.0
+        error = EPS * self.prover.core_limit * (scale + size) + covariance.entry_error
         rounding = 16 * self.program.d * (covariance.p + 4) * error
         return max(self.gap / (1 + self.gap) * size, rounding)
 

@@ -133,6 +133,12 @@ def test_noise_has_high_rank():
     assert np.linalg.matrix_rank(outcome.block, tol=1e-6) > 20
 
 
+def test_a_spike_with_a_long_tail_of_tiny_eigenvalues():
+    assert optimum(random_matrix(1290, 93, "noise"), basic(93, 5)) == pytest.approx(
+        1.7502, abs=2e-4
+    )
+
+
 def test_fantope_has_exact_zero_rows():
     X = planted(200, 150)
     X[:, 100:106] += 2 * np.random.default_rng(2).standard_normal((200, 1))
@@ -215,6 +221,11 @@ def test_a_useless_inner_solver_is_not_covered_up(pitprops, problem):
     assert calls
     assert outcome.stop is None
     assert problem == basic(13, 1) or outcome.proof.bound - value > 0.01
+
+
+@pytest.mark.filterwarnings("error")
+def test_inner_solver_on_a_zero_matrix():
+    assert optimum(np.zeros((3, 3)), basic(3, 2), inner=lambda block, *_: (block, block)) == 0
 
 
 def test_inner_solver_that_returns_nothing(pitprops):
