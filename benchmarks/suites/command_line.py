@@ -2,7 +2,6 @@
 
 import json
 import os
-import statistics
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -62,18 +61,23 @@ class _Cost:
     megabytes: float
 
 
-def _process(folder: Path, *arguments: str, repeats: int = 1, **environment: str) -> _Cost:
-    """Return the median wall time and peak memory of a Python process."""
-    command = [sys.executable, "-c", _LAUNCHER, *arguments]
-    runs = [
-        json.loads(subprocess.check_output(command, cwd=folder, env=os.environ | environment))
-        for _ in range(repeats)
-    ]
-    return _Cost(*map(statistics.median, zip(*runs, strict=True)))
+def _costs(
+    folder: Path, *processes: list[str], repeats: int = 1, **environment: str
+) -> list[_Cost]:
+    """Return the median wall time and peak memory of Python processes, which take turns."""
+
+    def measured(arguments: list[str]) -> list[float]:
+        command = [sys.executable, "-c", _LAUNCHER, *arguments]
+        return json.loads(
+            subprocess.check_output(command, cwd=folder, env=os.environ | environment)
+        )
+
+    rounds = [list(map(measured, processes)) for _ in range(repeats)]
+    return [_Cost(*medians) for medians in np.median(rounds, axis=0).tolist()]
 
 
-def _command(folder: Path, line: str, repeats: int = 1, **environment: str) -> _Cost:
-    return _process(folder, "-m", "cvxspca", *line.split(), repeats=repeats, **environment)
+def _command(line: str) -> list[str]:
+    return ["-m", "cvxspca", *line.split()]
 
 
 def _against(ours: _Cost, peer: _Cost) -> dict[str, float]:
@@ -89,12 +93,10 @@ def _against(ours: _Cost, peer: _Cost) -> dict[str, float]:
 
 def _start_up(folder: Path, quick: bool) -> Table:
     (folder / "bare.py").write_text(_BARE)
-    line, repeats = "solve pitprops -k 5", 1 if quick else 7
+    line, repeats = "solve pitprops -k 5", 1 if quick else 5
     cache = {} if quick else {"NUMBA_CACHE_DIR": str(folder / "cache")}
-    first = _command(folder, line, **cache)
-    _process(folder, "bare.py", **cache)
-    bare = _process(folder, "bare.py", repeats=repeats, **cache)
-    warm = _command(folder, line, repeats, **cache)
+    first, _ = _costs(folder, _command(line), ["bare.py"], **cache)
+    warm, bare = _costs(folder, _command(line), ["bare.py"], repeats=repeats, **cache)
     rows = [{"run": "with the cache built"} | _against(warm, bare)]
     if not quick:
         rows.append({"run": "first ever", "cvxspca": first.seconds, "MB": first.megabytes})
@@ -118,8 +120,8 @@ def _large_files(folder: Path, n: int) -> Table:
     for suffix, reader in _READERS.items():
         repeats = 1 if suffix == "csv" or n < 10**6 else 3
         script = f"import numpy; {reader}; numpy.cov(X, rowvar=False)"
-        peer = _process(folder, "-c", script, repeats=repeats)
-        ours = _command(folder, f"solve X.{suffix} -k 10", repeats)
+        command = _command(f"solve X.{suffix} -k 10")
+        ours, peer = _costs(folder, command, ["-c", script], repeats=repeats)
         rows.append({"format": suffix} | _against(ours, peer))
         headlines[f"{suffix} to proof, against reading and cov"] = peer.seconds / ours.seconds
     return Table(
@@ -166,9 +168,10 @@ def _commands(folder: Path, quick: bool) -> Table:
     rows = [{"command": f"`{line.format('FILE')}`"} for line in lines[: 2 if quick else None]]
     for name, heading in (("small", "100 x 15"), ("large", f"{n:,} x {p}")):
         for row, line in zip(rows, lines, strict=False):
-            if name == "small" and not quick:  # compiles what this command is the first to need
-                _command(folder, line.format("small.csv"))
-            row[heading] = _command(folder, line.format(f"{name}.csv")).seconds
+            runs = 2 if name == "small" and not quick else 1  # the first may have to compile
+            row[heading] = _costs(folder, *[_command(line.format(f"{name}.csv"))] * runs)[
+                -1
+            ].seconds
     return Table("Each command", "Whole processes, from a CSV file to the report.", rows, {})
 
 
