@@ -16,7 +16,8 @@ from cvxspca.native import solve_lifted
 from cvxspca.outcome import LiftedOutcome
 from cvxspca.problem import AnyProblem, Problem
 
-_TRIVIAL_P = 1000  # up to here the eigenvalues of S take a fraction of a second
+# The most variables at which the eigenvalues of S are worth their time, before and after a stop.
+_TRIVIAL_P, _TRIVIAL_P_STOPPED = 1000, 150
 
 
 def solve_on_working_sets(
@@ -36,7 +37,8 @@ def solve_on_working_sets(
     value = float(np.vdot(covariance.block(outcome.active, outcome.active), outcome.block))
     if not isinstance(problem, Problem):
         value -= problem.penalty * float(np.abs(outcome.block).sum())
-    if covariance.p <= _TRIVIAL_P and not settings.meets(value, outcome.proof.bound, covariance):
+    affordable = covariance.p <= (_TRIVIAL_P_STOPPED if monitor.stop else _TRIVIAL_P)
+    if affordable and not settings.meets(value, outcome.proof.bound, covariance):
         proofs = outcome.proof, trivial_proof(covariance, problem)
         outcome = replace(outcome, proof=min(proofs, key=lambda proof: proof.bound))
     return Solved(outcome, value, solver)
