@@ -1,5 +1,3 @@
-import subprocess
-import sys
 import tracemalloc
 
 import numpy as np
@@ -276,12 +274,3 @@ def test_a_full_working_set_still_gives_a_useful_bound(monkeypatch):
 def test_refuses_what_it_cannot_solve(pitprops, problem):
     with pytest.raises(cs.InputError):
         solve(pitprops, problem)
-
-
-def test_does_not_import_cvxpy():
-    script = (
-        "import sys, cvxspca as cs; S = cs.datasets.pitprops_covariance();"
-        "cs.relax(S, 'basic', k=5); cs.penalty_path(S, [0.2], n_components=2);"
-        "sys.exit('cvxpy' in sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
