@@ -24,3 +24,21 @@ settings.load_profile("seeded")
 @pytest.fixture
 def pitprops():
     return cs.datasets.pitprops()
+
+
+@pytest.fixture
+def eager_workers(monkeypatch):
+    """Make the search share its nodes at once, in short rounds. Yields the rounds' sizes."""
+    from cvxspca.exact.cardinality import search, workers
+
+    rounds, advance = [], workers.Workers.advance
+
+    def counted(self, question, nodes, monitor):
+        rounds.append(len(nodes))
+        return advance(self, question, nodes, monitor)
+
+    monkeypatch.setattr(search, "_WORK_ALONE", 0)
+    monkeypatch.setattr(workers, "_ROUND_SECONDS", 0.02)
+    monkeypatch.setattr(workers.Workers, "are_ready", True)
+    monkeypatch.setattr(workers.Workers, "advance", counted)
+    return rounds

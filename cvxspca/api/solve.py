@@ -4,8 +4,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from cvxspca.certificates.format import Certificate
 from cvxspca.covariance import Covariance, MatrixLike, as_covariance
 from cvxspca.errors import InputError
@@ -54,8 +52,8 @@ def solve(
     time_limit : float or None
         Seconds.
     solver : str, optional
-        The solver of any convex program on the way; see `solvers`. The search for q = 0 needs
-        one only to tighten the bound when time runs out.
+        The solver of any convex program on the way; see `solvers`. The search for q = 0 calls
+        none.
     solver_options : mapping, optional
         Passed to that solver unchanged.
     n_jobs : int, optional
@@ -144,7 +142,7 @@ def _solutions(
         return Solution(
             loadings=outcome.loadings,
             names=covariance.names,
-            value=covariance.variance(np.asarray(outcome.loadings)),
+            value=covariance.variance(outcome.loadings),
             certificate=Certificate.of(covariance, problem, outcome.proof),
             requested_gap=request.gap,
             stop=outcome.stop,

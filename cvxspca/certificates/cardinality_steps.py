@@ -12,6 +12,7 @@ DOMINANT: Final = 6  # layer, then one whole-number weight a variable; leaf
 DOMINANT_FINE: Final = 7  # layer; takes one real weight a variable; leaf
 MIXED_CHOSEN: Final = 8  # leaf: the chosen variables alone need both signs
 SPLIT: Final = 9  # unit; takes one real a variable and one share a pair; leaf
+RANK_ONE: Final = 10  # takes two reals a variable; leaf
 
 TABLE_DEPTH: Final = 256  # how many of the largest squares of a row are summed exactly
 MAX_CANDIDATES: Final = 2**13  # the most variables in one tree

@@ -190,6 +190,8 @@ class Replay:
             return self._is_definite(G.copy())
         if kind == step.SPLIT:
             return self._splits(G, m)
+        if kind == step.RANK_ONE:
+            return self._is_rank_one_short(G, m)
         require(is_dominance and min(m, n) > 1, "it has an unknown step")
         weights = (
             self.tape.take("steps", n) if kind == step.DOMINANT else self.tape.take("reals", n)
@@ -213,6 +215,13 @@ class Replay:
         H *= np.outer(a / unit, a)
         H.flat[:: n + 1] = -(m - 1) * a * a
         return self._is_definite(G + H)
+
+    def _is_rank_one_short(self, G: Floats, m: int) -> bool:
+        """Test G + vv' − Diag(d) ≻ 0, where the m largest v_i²/d_i sum to at most 1."""
+        v, d = self.tape.take("reals", 2 * len(G)).reshape(2, -1)
+        require(m > 0 and ((d > 0) & (d <= 2 * G.diagonal())).all(), "a diagonal is out of range")
+        is_short = _top_sums((v / d * v)[None], m)[0] <= 1
+        return bool(is_short) and self._is_definite(G + np.outer(v, v) - np.diag(d))
 
     def _is_definite(self, H: Floats) -> bool:
         """Factor the lower triangle, lifted so that another library's rounding cannot fail it."""

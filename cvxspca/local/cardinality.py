@@ -11,6 +11,7 @@ from cvxspca.problem import Problem
 
 _LARGEST_DENSE_SUPPORT = 400  # beyond this, Lanczos beats a full eigendecomposition
 _SWAP_ENTRIES = 2**21
+_CERTAIN = np.finfo(float).max  # a score that only an included variable outranks
 
 
 class Point(NamedTuple):
@@ -37,7 +38,8 @@ class LocalSearch:
 
     def __init__(self, covariance: Covariance, problem: Problem, monitor: Monitor) -> None:
         self.covariance, self.monitor = covariance, monitor
-        self.include = np.array(problem.include, dtype=np.int64)
+        self._is_included = np.zeros(covariance.p, bool)
+        self._is_included[list(problem.include)] = True
         self.nonnegative = problem.nonnegative
 
     def on(self, support: Ints) -> Point:
@@ -57,6 +59,8 @@ class LocalSearch:
             support = support[x > 0]
 
     def _leading(self, support: Ints) -> tuple[float, Floats]:
+        if len(support) == 1:
+            return float(self.covariance.diagonal[support[0]]), np.ones(1)
         if len(support) <= _LARGEST_DENSE_SUPPORT:
             values, vectors = np.linalg.eigh(self.covariance.submatrix(support))
             return float(values[-1]), vectors[:, -1]
@@ -70,11 +74,14 @@ class LocalSearch:
         x = eigsh(operator, k=1, which="LA", v0=start, tol=1e-12)[1][:, 0]
         return block.variance(x), x
 
-    def largest(self, score: Floats, k: int) -> Point:
+    def largest(self, score: Floats, k: int, known: Point | None = None) -> Point:
         """Solve on the included variables and those of highest score, k in all."""
-        score = score.copy()
-        score[self.include] = np.inf
-        return self.on(np.argpartition(-score, k - 1)[:k])
+        rank = -score
+        rank[self._is_included] = -np.inf
+        support = rank.argpartition(k - 1)[:k]
+        support.sort()
+        is_known = known is not None and known.support.tobytes() == support.tobytes()
+        return known if known and is_known else self.on(support)
 
     def _pull(self, point: Point) -> Floats:
         """Return Sx."""
@@ -92,13 +99,13 @@ class LocalSearch:
         pull[point.support] -= self.covariance.diagonal[point.support] * point.entries
         score = self._gain(point.value, pull)
         if len(point.support) < k:
-            score[point.support] = np.inf
-        return self.largest(score, k)
+            score[point.support] = _CERTAIN
+        return self.largest(score, k, point)
 
     def _swap(self, point: Point) -> Point:
         """Exchange the pair of variables that promises most."""
         value, support, x = point
-        leaving = np.flatnonzero(~np.isin(support, self.include) & (x**2 < 1 - 1e-9))
+        leaving = (~self._is_included[support] & (x**2 < 1 - 1e-9)).nonzero()[0]
         leaving = leaving[np.argsort(x[leaving] ** 2)[: _SWAP_ENTRIES // self.covariance.p]]
         if len(leaving) == 0 or len(support) == self.covariance.p:
             return point
@@ -129,14 +136,14 @@ class LocalSearch:
         """Climb from variable j and those most tied to it."""
         row = self.covariance.rows(np.array([j]))[0]
         score = row.copy() if self.nonnegative else np.abs(row)
-        score[j] = np.finfo(float).max
+        score[j] = _CERTAIN
         return self.climb(self.largest(score, k), k, swaps)
 
     def shake(self, point: Point, k: int, rng: np.random.Generator) -> Point:
         """Climb again after replacing a random part of the support by plausible outsiders."""
         score = self._gain(point.value, self._pull(point)) * rng.random(self.covariance.p)
         kept = rng.random(len(point.support)) < rng.uniform(0.3, 0.9)
-        score[point.support] = np.where(kept, np.finfo(float).max, -1)
+        score[point.support] = np.where(kept, _CERTAIN, -1)
         return self.climb(self.largest(score, k), k, swaps=True)
 
 

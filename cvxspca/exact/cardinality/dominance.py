@@ -34,7 +34,7 @@ def _excess(value: np.float32) -> np.float32:
 
 
 @kernel
-def _top_sums(N: Singles, n: int, r: int, squared: bool, hints: Singles, work: Singles) -> None:
+def _top_sums(N: Singles, n: int, r: int, squared: np.bool_, hints: Singles, work: Singles) -> None:
     """Bound in work[0] the r largest N_ij weight_j, or N_ij² weight_j, of each row i."""
     weight, cut, width = hints[WEIGHT], hints[CUT], padded(n)
     for i in range(width):

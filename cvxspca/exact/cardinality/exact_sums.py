@@ -5,6 +5,8 @@ import numpy as np
 from cvxspca.arrays import EPS, Floats
 from cvxspca.jit import kernel
 
+_STRETCH = 32
+
 
 @kernel
 def _replace_smallest(heap: Floats, r: int, value: float) -> None:
@@ -25,15 +27,18 @@ def _largest(
     """Put the r largest of sign·row·scale in the heap, or of |row|·scale if sign is 0."""
     for s in range(r):
         heap[s] = 0.0
-    for start in range(0, n, 64):
+    for start in range(0, n, _STRETCH):
         # Most stretches hold nothing new, and counting vectorises where searching would not.
-        stretch, scales, smallest, count = row[start:n][:64], scale[start:], heap[0], 0
-        for j in range(len(stretch)):
-            count += abs(stretch[j]) * scales[j] > smallest
-        for j in range(len(stretch) if count else 0):
-            value = (sign * stretch[j] if sign else abs(stretch[j])) * scales[j]
-            if value > heap[0] and start + j != skip:
-                _replace_smallest(heap, r, value)
+        stretch = range(np.uint64(start), np.uint64(min(start + _STRETCH, n)))  # no wrap-around
+        smallest, count = heap[0], 0
+        for j in stretch:
+            count += abs(row[j]) * scale[j] > smallest
+        if count:
+            for j in stretch:
+                value = (sign * row[j] if sign else abs(row[j])) * scale[j]
+                if value > smallest and j != np.uint64(skip):
+                    _replace_smallest(heap, r, value)
+                    smallest = heap[0]
 
 
 @kernel

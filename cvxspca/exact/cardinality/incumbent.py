@@ -8,6 +8,8 @@ from cvxspca.local.cardinality import LocalSearch, Point, better
 from cvxspca.monitor import Monitor
 from cvxspca.problem import Problem
 
+_FEW = 8  # up to this size the tree finds better supports sooner than swaps do
+
 
 class Incumbent:
     """A feasible point that only improves, as the size grows and as work goes on."""
@@ -22,17 +24,19 @@ class Incumbent:
     def grow(self, size: int) -> None:
         """Move to a larger size, from the present point and from the most promising row."""
         is_jump, self.size, self.restarts = size > self.size + 1, size, 0
-        self.point = self.local.climb(self.point, size, swaps=is_jump)
-        self._strength = (
-            np.sqrt((size - 1) * self.screen.reach(size)) + self.screen.covariance.diagonal
-        )
+        swaps = is_jump and size > _FEW
+        self._strength = self.screen.ceilings(size, self.point.value)
+        self._strength[self.screen.anchor] = -np.inf
         seed = int(self._strength.argmax())
-        if (is_jump or seed not in self.point.support) and not self.monitor.stop:
-            self.point = better(self.point, self.local.around(seed, size, swaps=is_jump))
+        is_fresh = len(self.point.support) == 1
+        if not is_fresh or swaps:
+            self.point = self.local.climb(self.point, size, swaps)
+        if is_fresh or (seed not in self.point.support and not self.monitor.stop):
+            self.point = better(self.point, self.local.around(seed, size, swaps))
 
     def offer(self, support: Ints) -> None:
         """Climb from a support that the search met."""
-        found = self.local.climb(self.local.on(support), self.size, swaps=self.size > 8)
+        found = self.local.climb(self.local.on(support), self.size, swaps=self.size > _FEW)
         self.point = better(self.point, found)
 
     def restart_until(self, count: int) -> None:

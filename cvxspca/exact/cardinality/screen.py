@@ -42,8 +42,8 @@ class Screen:
 
     def reach(self, size: int) -> Floats:
         """Bound the sum of the size − 1 largest squares of each row."""
-        depth = len(self.sums) - 1
-        return self.sums[size - 1] if size <= depth + 1 else self.sums[depth] * ((size - 1) / depth)
+        counted = min(size, len(self.sums)) - 1
+        return np.asarray(self.sums[counted] * ((size - 1) / counted))
 
     def ceilings(self, size: int, below: float) -> Floats:
         """Return the ceiling of every variable, given the bound for one variable fewer."""

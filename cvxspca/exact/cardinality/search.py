@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cvxspca.certificates.cardinality_steps import MAX_CANDIDATES, TABLE_DEPTH
-from cvxspca.certificates.proof import Proof
 from cvxspca.covariance import Covariance
 from cvxspca.exact.cardinality.incumbent import Incumbent
 from cvxspca.exact.cardinality.ladder import Ladder
+from cvxspca.exact.cardinality.relaxed import RelaxedBound
 from cvxspca.exact.cardinality.screen import Screen
 from cvxspca.exact.cardinality.stage import Stage
 from cvxspca.exact.cardinality.subtree import SLICE, Progress, advance
 from cvxspca.exact.cardinality.workspace import Arena, Habits
 from cvxspca.exact.request import Request
 from cvxspca.monitor import Monitor
-from cvxspca.outcome import LiftedOutcome, Outcome
+from cvxspca.outcome import Outcome
 from cvxspca.problem import Problem
 
 if TYPE_CHECKING:
@@ -24,6 +24,9 @@ if TYPE_CHECKING:
 
 _FEW_VARIABLES = 150  # up to here, smaller sizes cost more than their bounds save
 _WIDE_CANDIDATES = 2500  # keeps a search on wide data within 1 GB
+_CHEAP_NODES = 300  # before any costly test: about what a few of those would take
+_WORK_ALONE = 10 * SLICE  # before workers are started
+_RESTARTS = 400
 _MAX_PROOF_BYTES = 2**30
 _BOUNDING_SHARE = 0.1  # of the time, for bounds that a stop can fall back on
 
@@ -35,28 +38,31 @@ class Search:
         self, covariance: Covariance, problem: Problem, request: Request, monitor: Monitor
     ):
         self.covariance, self.request = covariance, request
-        self.screen = Screen(covariance, problem, monitor)
+        self.screen = Screen(covariance, problem, monitor.within(0.8 * monitor.remaining))
         self.ladder = Ladder(self.screen)
         self.incumbent = Incumbent(self.screen, problem, monitor)
         self.arena = Arena(Habits.fresh(problem.k))
         self.room = MAX_CANDIDATES if covariance.is_dense else _WIDE_CANDIDATES
         self.workers: Workers | None = None
-        self.relaxed: LiftedOutcome | None = None
+        self.relaxed = RelaxedBound(covariance, problem, monitor)
         self.nodes = 0
 
     def solve(self, problem: Problem, monitor: Monitor) -> Outcome:
         """Solve for a k larger than the last."""
-        k, self.relaxed, self.nodes = problem.k, None, 0
+        k, self.nodes = problem.k, 0
+        self.relaxed = RelaxedBound(self.covariance, problem, monitor)
         if k > self.ladder.first:
-            self._walk_towards(problem, monitor)
+            self._walk_towards(problem, monitor.within(monitor.remaining / 2))
             self.incumbent.grow(k)
+            if self._threshold(k, self.room) > self._target(k):
+                self.incumbent.restart_until(_RESTARTS // 4)  # the tree will not find the best
             if stage := self._stage(problem, k, self.room, monitor):
                 self._finish(stage, monitor)
             if self.ladder.bound(k) > self._target(k) + 4 * self.screen.margin(k, self._target(k)):
-                self._relax(problem, monitor)
-        proof: Proof = self.ladder.proof(k)
-        if self.relaxed and self.relaxed.proof.bound < proof.bound:
-            proof = self.relaxed.proof
+                self.relaxed.improve(monitor)
+        proof = self.ladder.proof(k)
+        if self.relaxed.best and self.relaxed.bound < proof.bound:
+            proof = self.relaxed.best.proof
         return Outcome(self.incumbent.point.loadings(problem.p), proof, monitor.stop, self.nodes)
 
     def _target(self, size: int) -> float:
@@ -65,15 +71,21 @@ class Search:
         margin = self.screen.margin(size, value)
         return max(self.request.cutoff(value) - margin, value + margin)
 
+    def _threshold(self, size: int, room: int) -> float:
+        """Return the target, or the lowest threshold that leaves at most `room` candidates."""
+        tau = self._target(size)
+        if self.covariance.p <= room:
+            return tau
+        ceilings = self.screen.ceilings(size, self.ladder.bound(size - 1))
+        crowded = float(np.partition(ceilings, -room)[-room])
+        return max(tau, crowded + 3 * self.screen.margin(size, crowded))
+
     def _stage(self, problem: Problem, size: int, room: int, monitor: Monitor) -> Stage | None:
         """Start a stage with at most `room` candidates, unless it would gain nothing."""
-        below, tau = self.ladder.bound(size - 1), self._target(size)
-        if problem.p > room:
-            crowded = np.partition(self.screen.ceilings(size, below), -room)[-room]
-            tau = max(tau, crowded + 3 * self.screen.margin(size, crowded))
+        below, tau = self.ladder.bound(size - 1), self._threshold(size, room)
         if monitor.stop or self.ladder.bound(size) <= tau + self.screen.margin(size, tau):
             return None
-        return Stage(self.screen, problem, size, below, float(tau))
+        return Stage(self.screen, problem, size, below, tau)
 
     def _walk_towards(self, problem: Problem, monitor: Monitor) -> None:
         """Prove the smaller sizes while that is cheap: each lets the next screen out variables."""
@@ -108,26 +120,14 @@ class Search:
             part = monitor.within(
                 max(reserve, _BOUNDING_SHARE * spent) if is_last else _BOUNDING_SHARE * spent
             )
-            self._relax(stage.problem, part.within(part.remaining / 4))
+            self.relaxed.improve(part.within(part.remaining / 4))
             self._bisect(stage, part)
             if is_last or monitor.stop or self._upper(stage.size) <= stage.tau + stage.margin:
                 return
             pause = 3 * spent
 
     def _upper(self, size: int) -> float:
-        return min(self.ladder.bound(size), self.relaxed.proof.bound if self.relaxed else math.inf)
-
-    def _relax(self, problem: Problem, monitor: Monitor) -> None:
-        """Work on the bound of the basic relaxation, unless that has converged."""
-        if monitor.stop or (self.relaxed and not self.relaxed.stop):
-            return
-        from cvxspca.native import solve_lifted
-
-        relaxed = solve_lifted(
-            self.covariance, problem, gap=1e-4, monitor=monitor, start=self.relaxed
-        )
-        if self.relaxed is None or relaxed.proof.bound <= self.relaxed.proof.bound:
-            self.relaxed = relaxed
+        return min(self.ladder.bound(size), self.relaxed.bound)
 
     def _bisect(self, stage: Stage, monitor: Monitor) -> None:
         """Close the open nodes at ever lower thresholds, for as long as there is time."""
@@ -161,7 +161,7 @@ class Search:
                     stage.raise_to(max(self._target(stage.size), stage.tau + 2 * stage.margin))
             if stage.todo:
                 restart_work = 2e6 + 200 * stage.size * self.covariance.p
-                incumbent.restart_until(min(int(0.2 * stage.work / restart_work), 400))
+                incumbent.restart_until(min(int(0.2 * stage.work / restart_work), _RESTARTS))
                 monitor.report(
                     f"k = {stage.size}: best {incumbent.point.value:.7g}, "
                     f"bound {self._upper(stage.size):.7g}, {self.nodes:,} nodes of {n:,} variables"
@@ -173,10 +173,9 @@ class Search:
         self, stage: Stage, monitor: Monitor, budget: float, share: bool
     ) -> list[Progress]:
         n, nodes = len(stage.candidates), stage.open_nodes()
-        # The cheap tests come first for about what a few costly ones would take.
-        cheap = 300 * (n + 32) ** 2 if 2 * stage.size <= stage.problem.p else 0
+        cheap = _CHEAP_NODES * (n + 32) ** 2 if 2 * stage.size <= stage.problem.p else 0
         question = stage.question(is_hard=stage.work >= cheap)
-        if share and self.request.n_jobs not in (None, 1) and stage.work > 10 * SLICE:
+        if share and self.request.n_jobs not in (None, 1) and stage.work > _WORK_ALONE:
             from cvxspca.exact.cardinality.workers import Workers
 
             if self.workers is None:

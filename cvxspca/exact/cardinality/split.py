@@ -92,7 +92,7 @@ def attempt(G: Floats, ids: Ints, m: int, nonnegative: bool, start: Split | None
             shift += 0.5  # the power was drawn to a negative eigenvalue
         if value < 1 - 0.1 / (1 + step):
             whole = np.rint(share * unit).astype(np.int8)
-            proof = _proof(G, m, unit, a * root, whole)
+            proof = _proof(G, m, unit, root * a, whole)
         history.append(value)
         if proof or _is_hopeless(history):
             break

@@ -15,6 +15,7 @@ from cvxspca.exact.cardinality.screen import Screen
 from cvxspca.exact.cardinality.subtree import Node, Piece, Progress, Question
 from cvxspca.problem import Problem
 
+_SMALL_TREE = 10**5
 _TAPES = {"steps": np.uint16, "reals": np.float64, "shares": np.int8}
 
 
@@ -74,7 +75,8 @@ class Stage:
     def raise_to(self, tau: float) -> None:
         """Go on at a higher threshold. What is proven stays true, except for arguments by sign."""
         self.tau = tau
-        if self.problem.nonnegative:
+        # A small tree is quicker to grow again than to pick up at each of its open nodes.
+        if self.problem.nonnegative or self.work < _SMALL_TREE * self.size:
             self._start()
 
     def fork(self, tau: float) -> Self:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from cvxspca.arrays import Floats, Ints
 from cvxspca.certificates import cardinality_steps as step
-from cvxspca.exact.cardinality import split, tree
+from cvxspca.exact.cardinality import spectral, split, tree
 from cvxspca.exact.cardinality.workspace import NODES, REALS, STEPS, WORK, Arena, Workspace
 from cvxspca.monitor import Monitor
 
@@ -29,7 +29,7 @@ class Node(NamedTuple):
 
 
 class Question(NamedTuple):
-    """Does a support of S beat tau, given that smaller ones fall short of it by slack?"""
+    """Whether a support of S beats tau, given that smaller ones fall short of it by slack."""
 
     S: Floats
     tau: float
@@ -116,10 +116,11 @@ class _Slice:
 
     def _write(
         self, *steps: int, reals: Floats = _NO_REALS, shares: NDArray[np.int8] = _NO_SHARES
-    ) -> None:
+    ) -> bool:
         self.progress.items.append(
             Piece(self.question.tau, np.array(steps, np.uint16), reals, shares)
         )
+        return True
 
     def _flush(self) -> None:
         space = self.space
@@ -139,21 +140,26 @@ class _Slice:
         space, m, n = self.space, self.node.m - depth, int(self.space.size[depth])
         order = space.ids[depth, :n].argsort()
         G = space.G[depth, 0].take(order, axis=0).take(order, axis=1)
-        space.tally[WORK] += n**3 // 500
-        if tree.LARGEST_CHOLESKY < n <= 3 * m and split.is_definite(G):
-            self._write(step.CHOLESKY)
-            return True
         place = tree.heaviest(space, depth)
+        if n <= tree.CROWDED * m:
+            space.tally[WORK] += n**3 // 10 + 100_000
+            if n > tree.LARGEST_CHOLESKY and split.is_definite(G):
+                return self._write(step.CHOLESKY)
+            if n <= min(1.5 * m, spectral.LARGEST):
+                proof, lightest, is_close = spectral.attempt(G, m)
+                if proof is not None:
+                    return self._write(step.RANK_ONE, reals=proof)
+                if is_close and n <= 1.12 * m:
+                    tree.branch(space, depth, int(order[lightest]))
+                    return False
         if n <= split.LARGEST:
-            start = self.starts.get(depth)
-            tried = split.attempt(G, space.ids[depth, order], m, self.question.nonnegative, start)
+            ids, start = space.ids[depth, order], self.starts.pop(depth, None)
+            tried = split.attempt(G, ids, m, self.question.nonnegative, start)
             space.tally[WORK] += tried.steps * (n**3 // 12 + 200_000)
             space.habits.learn(m, float(space.hardness[0]), tried.proof is not None)
             if tried.proof:
                 unit, a, shares = tried.proof
-                self._write(step.SPLIT, unit, reals=a, shares=shares)
-                self.starts.pop(depth, None)
-                return True
+                return self._write(step.SPLIT, unit, reals=a, shares=shares)
             self.starts = {d: s for d, s in self.starts.items() if d < depth}
             self.starts[depth] = self.starts[depth + 1] = tried.split
             place = int(order[tried.worst])

@@ -17,6 +17,7 @@ from cvxspca.jit import kernel
 
 NONE: Final = -1
 HARD: Final = -2
+CROWDED: Final = 3  # a node is crowded with at most this many variables for each place
 LARGEST_CHOLESKY: Final = 300  # a larger one is left to LAPACK
 
 
@@ -84,7 +85,8 @@ def explore(
                 scale = space.doubles[0]
                 schur.couple(G[depth, layer], size[depth], layers > 1, scale, N[depth, layer])
         is_new = not _closes(space, depth, m - depth, slack)
-        if is_new and is_hard and space.hardness[0] > space.habits.bars[m - depth]:
+        is_crowded = 40 < size[depth] <= CROWDED * (m - depth)
+        if is_new and is_hard and (is_crowded or space.hardness[0] > space.habits.bars[m - depth]):
             return depth, False, HARD
         if is_new:
             branch(space, depth, heaviest(space, depth))
@@ -104,7 +106,8 @@ def heaviest(space: Workspace, depth: int) -> int:
 
 
 @kernel
-def _write(space: Workspace, value: int) -> None:
+def _write(space: Workspace, value: int | np.int64) -> None:
+    """Append a step. A bare constant would compile a copy of this for its value."""
     space.steps[space.tally[STEPS]] = value
     space.tally[STEPS] += 1
 
@@ -197,7 +200,7 @@ def _closes(space: Workspace, depth: int, m: int, slack: float) -> bool:
         if schur.has_positive_diagonal(G[layer], n) and _is_dominant(space, depth, layer, m):
             return True
     # With many more than m variables the whole is seldom definite, and the test is cubic.
-    is_small = n <= min(3 * m + 10, LARGEST_CHOLESKY)
+    is_small = n <= min(CROWDED * m + 10, LARGEST_CHOLESKY)
     if is_small and schur.is_positive_definite(G[0], n, space.G[depth + 1, 0]):
         _write(space, np.int64(step.CHOLESKY))
         return True
@@ -238,7 +241,7 @@ def _is_dominant(space: Workspace, depth: int, layer: int, m: int) -> bool:
 
 @kernel
 def _is_dominant_exactly(space: Workspace, G: Floats, n: int, m: int) -> bool:
-    """Try the exact test, which tied entries need, as often as it has lately been worth its cost."""
+    """Try the exact test, which ties need, as often as it has lately been worth its cost."""
     patience = space.habits.patience
     if patience[0] > 0:
         patience[0] -= 1
