@@ -14,6 +14,7 @@ _HINT = "for observations in rows, use Covariance.from_data"
 _TILE = 128  # two tiles stay in the cache while one is read across
 # Sums of squares of the entries must neither overflow nor vanish.
 _SMALLEST, _LARGEST = 1e-100, 1e100
+NEGLIGIBLE = 1e-140
 
 
 @lru_cache(maxsize=8)
@@ -73,6 +74,20 @@ def require_square(shape: tuple[int, ...]) -> None:
     """Refuse a table that cannot be a covariance matrix."""
     if shape[0] != shape[1]:
         raise InputError(f"the matrix is {shape[0]} x {shape[1]}, not square; {_HINT}")
+
+
+def require_matching_labels(table: Any) -> None:
+    """Refuse a frame whose rows are its columns in another order."""
+    if hasattr(table, "iloc") and not table.index.equals(table.columns):
+        rows, columns = list(table.index), list(table.columns)
+        if rows != columns and set(rows) == set(columns):
+            raise InputError("the rows are not in the order of the columns; use S.loc[S.columns]")
+
+
+def require_no_underflow(deviations: Floats) -> None:
+    """Refuse columns that vary, at most by these amounts, too little to survive squaring."""
+    if ((deviations > 0) & (deviations < NEGLIGIBLE)).any():
+        raise InputError("the data is too small to square in floating point; change its units")
 
 
 def require_usable_scale(scale: float) -> None:

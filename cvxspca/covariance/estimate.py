@@ -108,7 +108,7 @@ def _chunks(X: Any) -> tuple[list[object] | None, int, Iterator[Floats]]:
     """Return the labels, the width, and the rows in chunks small enough for the cache."""
     listed = isinstance(X, list | tuple) and X and len(getattr(X[0], "shape", ())) == 2
     tables = iter(X if listed or isinstance(X, Iterator) else [X])
-    first: Any = next(tables, [])
+    first: Any = next((table for table in tables if getattr(table, "shape", ())[:1] != (0,)), [])
     if not hasattr(first, "shape") or len(first.shape) != 2 or 0 in first.shape:
         first = checks.as_numbers(first)
     labels, p = checks.column_labels(first), first.shape[1]
@@ -188,6 +188,7 @@ def _from_sparse(X: Any, recipe: _Recipe) -> tuple[Dense | Factored, Sample]:
     full = np.bincount(X.indices, minlength=p) > n / 2
     origin = X[[0]].toarray()[0] * full
     X = X - sparse.csr_array(np.ones((n, 1))) @ sparse.csr_array(origin[None])
+    checks.require_no_underflow(abs(X).max(axis=0).toarray())
     offset = X.sum(axis=0) / n
     if not _is_wide(n, p):
         S = ((X.T @ X).toarray() - n * np.outer(offset, offset)) / degrees
@@ -214,6 +215,15 @@ def _pairwise(rows: Floats, recipe: _Recipe) -> tuple[Dense, Sample]:
         )
     origin = rows[present.argmax(axis=0), np.arange(rows.shape[1])]
     shifted = np.where(present, rows - origin, 0.0)
+    checks.require_no_underflow(np.abs(shifted).max(axis=0))
     sums = shifted.T @ seen
-    S = (shifted.T @ shifted - sums * sums.T / pairs) / (pairs - recipe.ddof)
+    scatter = shifted.T @ shifted - sums * sums.T / pairs
+    S = scatter / (pairs - recipe.ddof)
+    if recipe.standardize:
+        # A correlation takes both spreads from the pair's own rows, which keeps it within ±1.
+        squares = (shifted**2).T @ seen
+        own = squares - sums**2 / pairs
+        spread = np.sqrt(np.where(own > 1e-12 * squares, own, np.inf))
+        deviation = np.sqrt(S.diagonal())
+        S = scatter / (spread * spread.T) * np.outer(deviation, deviation)
     return recipe.whole(S, len(rows), origin + sums.diagonal() / pairs.diagonal())

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from cvxspca.arrays import Floats, Ints
+from cvxspca.covariance import checks
 
 
 def centre(rows: Floats) -> tuple[Floats, Floats]:
@@ -13,6 +14,8 @@ def centre(rows: Floats) -> tuple[Floats, Floats]:
     centred = rows - rows[0]
     offset = centred.mean(axis=0)
     centred -= offset
+    suspects = centred[:, np.abs(offset) < checks.NEGLIGIBLE]
+    checks.require_no_underflow(np.abs(suspects).max(axis=0))
     return centred, rows[0] + offset
 
 
@@ -39,7 +42,7 @@ class Moments:
         if len(rows) == 0:
             return cls(0, np.zeros(p), np.zeros((p, p)), missing, infinite)
         centred, mean = centre(rows)
-        with np.errstate(over="ignore"):
+        with np.errstate(over="ignore", invalid="ignore"):
             return cls(len(rows), mean, centred.T @ centred, missing, infinite)
 
     def merge(self, other: Self) -> Self:
