@@ -127,7 +127,8 @@ def _large_files(folder: Path, n: int) -> Table:
     return Table(
         f"A file of {n:,} rows by 100 columns",
         "`cvxspca solve FILE -k 10` against a process that only reads the file, with pandas or "
-        "NumPy, and calls `numpy.cov`. Both include their start-up.",
+        "NumPy, and calls `numpy.cov`. Both include their start-up, which for the command "
+        "is that of the table above and is most of its time on an npy file.",
         rows,
         headlines,
     )

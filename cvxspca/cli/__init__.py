@@ -6,6 +6,7 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from importlib import import_module
 
 from cvxspca.cli.flags import respell
@@ -33,7 +34,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         options = build_parser().parse_args(arguments)
         # A command's libraries load only once the arguments have been accepted.
-        report = import_module(f"cvxspca.cli.commands.{options.module}").run(options)
+        command = import_module(f"cvxspca.cli.commands.{options.module}")
+        with redirect_stdout(sys.stderr):  # solvers print banners and logs
+            report = command.run(options)
         print(report.json() if options.json else report.text(), flush=True)
         return INTERRUPTED if report.interrupted else 0
     except BrokenPipeError:

@@ -69,9 +69,8 @@ class _Head:
         # R writes no name above its row labels.
         rows = [self.rows[k] for k in body]
         longer = all(len(row) == len(names) + 1 for row in rows) and any(row[-1] for row in rows)
-        labelled = not self.numeric[0] or len({row[0] for row in rows if row[0].isdigit()}) == len(
-            rows
-        )
+        row_numbers = {row[0] for row in rows if row[0].isdigit()}
+        labelled = not self.numeric[0] or len(row_numbers) == len(rows)
         triangle = self.word[body[0], 0] and rows[0][0] == names[0]
         return ["", *names] if (longer and labelled) or triangle else names
 
@@ -157,7 +156,7 @@ def _is_numeric_header(head: _Head, i: int) -> bool:
     whole = all(cell.isdecimal() for cell in cells)
     steps = _steps(cells)
     counts = whole and set(steps) == {1}
-    below = [below[corner] for below in head.rows[i + 1 :] if len(below) > corner]
+    below = [later[corner] for later in head.rows[i + 1 :] if len(later) > corner]
     labelled = not head.numeric[corner] or set(_steps(below)) == {1}
     if labelled and (row[corner] == "" or (counts and len(head.names(i)) > len(row))):
         return True

@@ -1,5 +1,6 @@
 """What each command prints and writes, against NumPy, pandas and brute force."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 import pytest
 
 import cvxspca as cs
+from cvxspca.cli import main
 from cvxspca.cli.parser import build_parser
 from cvxspca.components.plan import METHODS
 from tests.reference import brute_force
@@ -140,6 +142,12 @@ def test_solver_options_reach_the_solver(shell):
     record = shell.json(line)
     assert not record["converged"]
     assert record["components"][0]["upper_bound"] >= 3.406155
+
+
+def test_a_solvers_log_stays_out_of_the_json(shell):
+    line = "relax pitprops -r boolean -k 5 --solver SCS --solver-option verbose=true --json"
+    assert main(line.split()) == 0
+    assert json.loads(shell.capsys.readouterr().out)["solver"] == "SCS"
 
 
 def test_compare_goes_on_past_a_row_that_fails(shell):
