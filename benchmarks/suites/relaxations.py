@@ -25,6 +25,7 @@ def run(context: Context) -> list[Table]:
 
 def _pitprops() -> Table:
     S = cs.datasets.pitprops()
+    cs.compare(S, k=2, relaxations=["soc"])  # loads the libraries
     seconds, table = timed(lambda: cs.compare(S, k=5), repeats=3, budget=5)
     table["upper_bound"] = table["upper_bound"].map("{:.5f}".format)
     columns = ["relaxation", "upper_bound", "gap", "rank", "seconds", "solver", "status"]
