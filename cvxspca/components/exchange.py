@@ -4,12 +4,14 @@ It works on the most promising variables alone. The exact search finds any that 
 """
 
 from collections.abc import Sequence
+from itertools import count
 
 import numpy as np
 
 from cvxspca.arrays import Floats, Ints
 from cvxspca.components import swaps
 from cvxspca.components.plan import NOISE
+from cvxspca.components.span import novelty
 from cvxspca.covariance import Covariance
 from cvxspca.exact.cardinality.screen import Screen
 from cvxspca.monitor import Monitor
@@ -23,7 +25,8 @@ _SEEDS = 6
 _SINGLE_TRIALS = 16
 _ROUGH, _FINE = 1e-4, 1e-7
 _MOST_SWEEPS = 2000
-_TRIALS_EACH, _TRIAL_WORK = 6, 3 * 10**7
+_PATIENCE = 6  # restarts in a row that may fail, for each component
+_TRIAL_WORK = 3 * 10**7  # in about the unit of a multiplication
 
 
 class Exchange:
@@ -38,7 +41,7 @@ class Exchange:
         self._covariance = covariance
         widest = max(problems, key=lambda problem: problem.k)
         allowed = covariance.restrict(widest.allowed) if widest.exclude else covariance
-        reach = Screen(allowed, widest.reduced(), monitor).reach(widest.k)
+        reach = Screen(allowed, widest.reduced(), monitor).reach(widest.k) if widest.k > 1 else 0.0
         promise = (allowed.diagonal + np.sqrt(reach)) / (covariance.scale or 1.0)
         size = np.clip(6 * sum(problem.k for problem in problems), _LEAST_POOL, _LARGEST_POOL)
         # Rounding must not decide the order, or a change of units would change the answer.
@@ -84,13 +87,13 @@ class Exchange:
         self._sow(V, 0, k, 0, _SEEDS)
         return np.asarray(self._widened(V)[0])
 
-    def best_single(self, k: int, b: Floats) -> Floats:
+    def best_single(self, k: int, b: Floats, monitor: Monitor) -> Floats:
         """Return b, or a better first component from one of many seeds."""
         best = self._narrowed(b[None])
         swaps.climb(self._S, best, 0, k, self._fixed, 1.0, _FINE, NOISE)
         visited, most, work = best[0] != 0, swaps.explained(self._S, best), 0
         for _ in range(_SINGLE_TRIALS):
-            if visited.all() or work > _TRIAL_WORK:
+            if visited.all() or work > _TRIAL_WORK or monitor.stop:
                 break
             V, seed = np.zeros_like(best), int(visited.argmin())
             work += swaps.sow(self._S, V, 0, k, self._fixed, self._seeds[seed:], 1)
@@ -120,8 +123,9 @@ class Exchange:
         best, m = self._narrowed(W), len(W)
         work = self._settle(best, ks, _RIDGE, _ROUGH, monitor)
         most = swaps.explained(self._S, best)
-        for trial in range(_TRIALS_EACH * m):
-            if work > _TRIAL_WORK or monitor.stop:
+        last_gain = 0
+        for trial in count():
+            if trial - last_gain >= _PATIENCE * m or work > _TRIAL_WORK or monitor.stop:
                 break
             lap, first = divmod(trial, m)
             second = (first + 1 + lap % (m - 1)) % m
@@ -131,7 +135,8 @@ class Exchange:
             work += self._sow(V, first, ks[first], skip, 1 + lap % 2)
             work += self._sow(V, second, ks[second], 0, _SEEDS // 2)
             work += self._settle(V, ks, _RIDGE, 10 * _ROUGH, monitor)
-            if (total := swaps.explained(self._S, V)) > most + 1e-6 * abs(most) + NOISE:
+            total = swaps.explained(self._S, V)
+            if total > most + 1e-6 * abs(most) + NOISE and novelty(V) > _ROUGH:
                 work += self._settle(V, ks, _RIDGE, _ROUGH, monitor)
-                best, most = V, max(total, swaps.explained(self._S, V))
+                best, most, last_gain = V, max(total, swaps.explained(self._S, V)), trial
         return self._widened(best)

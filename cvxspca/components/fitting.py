@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cvxspca import exact
 from cvxspca.arrays import Floats
+from cvxspca.components.dinkelbach import Prover
 from cvxspca.components.generalized import Generalized
 from cvxspca.components.orthogonal import best_orthogonal, disjoint
 from cvxspca.components.plan import QUICK, Plan, Step, noise
@@ -19,21 +19,23 @@ from cvxspca.problem import Problem
 
 def proven(covariance: Covariance, plan: Plan, request: Request, monitor: Monitor) -> list[Step]:
     """Return the components, each with the proof that it is the best given others."""
-    problems, local = plan.problems, monitor.within(monitor.remaining / 2)
-    is_generalized = plan.method == "generalized" and len(problems) > 1
-    search = Generalized(covariance, problems, request, local) if is_generalized else None
-    if search and plan.refine:
-        W = search.good_set(problems, local)
-        return _strongest_first(covariance, plan, search.refine(problems, W, monitor))
+    problems, prover = plan.problems, None
+    if plan.method == "generalized" and len(problems) > 1:
+        start = monitor.within(monitor.remaining / 2)
+        local = Generalized(covariance, problems, request.gap, start)
+        prover = Prover(local, request)
+        if plan.refine:
+            W = local.good_set(problems, start)
+            return _strongest_first(covariance, plan, prover.refine(problems, W, monitor))
     steps: list[Step] = []
     for j, problem in enumerate(problems):
         share = monitor.within(monitor.remaining / (len(problems) - j))
         earlier = np.array([step.loadings for step in steps])
         if not steps:
             steps.append(Step.search(covariance, problem, None, request, share))
-        elif search:
-            b = search.improve(problem, earlier, search.guess(problem, earlier, share), share)
-            steps.append(search.prove(problem, earlier, b, share))
+        elif prover:
+            b = local.improve(problem, earlier, local.guess(problem, earlier, share), share)
+            steps.append(prover.prove(problem, earlier, b, share))
         else:
             steps.append(_next(covariance, plan.method, problem, earlier, request, share))
     return steps
@@ -41,19 +43,16 @@ def proven(covariance: Covariance, plan: Plan, request: Request, monitor: Monito
 
 def unproven(covariance: Covariance, plans: Sequence[Plan], monitor: Monitor) -> list[Floats]:
     """Return good loadings for each of some plans that differ in k alone, and rise in it."""
-    search = Generalized(covariance, plans[-1].problems, QUICK, monitor)
+    local = Generalized(covariance, plans[-1].problems, QUICK.gap, monitor)
     if plans[-1].refine:
-        return [search.good_set(plan.problems, monitor) for plan in plans]
-    path = exact.search(covariance, [plan.problems[0] for plan in plans], QUICK, monitor)
+        return [local.good_set(plan.problems, monitor) for plan in plans]
+    path = local.single_path([plan.problems[0] for plan in plans], monitor)
     sets = []
     for plan, first in zip(plans, path, strict=True):
-        b = first.loadings
-        if search.exchange and not monitor.stop:
-            b = search.exchange.best_single(plan.problems[0].k, b)
-        W = np.array([b])
+        W = np.array([first])
         for problem in plan.problems[1:]:
             if plan.method == "generalized":
-                b = search.improve(problem, W, search.guess(problem, W, monitor), monitor)
+                b = local.improve(problem, W, local.guess(problem, W, monitor), monitor)
             else:
                 b = _next(covariance, plan.method, problem, W, QUICK, monitor).loadings
             W = np.vstack([W, b])

@@ -1,12 +1,10 @@
 """Mackey's generalized deflation: each component adds the most variance to the span of others.
 
-The gain of a component is a quotient b'Ab / b'Bb. It is at most τ exactly if b'(A − τB)b ≤ 0 for
-every feasible b, which is an ordinary sparse problem (Dinkelbach). Local search gets τ right
-first, so that one exact search is enough as a rule.
+That gain is b'Ab / b'Bb, with A = (I − P)S(I − P) and B = I − (1 − ridge)P for the projector P onto
+the span. This file finds good components, and `dinkelbach` proves them.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -16,54 +14,51 @@ from cvxspca.components.plan import QUICK, Step, noise
 from cvxspca.components.span import independent, novelty, orthonormal, spare_direction
 from cvxspca.covariance import Covariance
 from cvxspca.deflation import Deflation
-from cvxspca.exact import Request
+from cvxspca.exact import search
 from cvxspca.local import round_and_polish
 from cvxspca.monitor import Monitor
 from cvxspca.problem import Problem
-from cvxspca.solution import relative_gap
 
 # Two components that are nearly the same can span as much as two distinct ones, or slightly more.
 # The slight ridge leaves Mackey's problem as it is, to the default gap. Once a component comes
 # within 25° of the span of the others, the firm one takes over and keeps them apart.
-SLIGHT_RIDGE, FIRM_RIDGE = 1e-6, 1e-2
-_LEAST_NOVELTY = 0.18
+_SLIGHT_RIDGE, _FIRM_RIDGE = 1e-6, 1e-2
+LEAST_NOVELTY = 0.18
 
 _MOST_SWEEPS = 200
-_MOST_CHANGES = 50
-_FIRST_SHARE = 0.7  # of the time, before the search settles for a weaker statement
-_FEW_VARIABLES = 150
 
 
 class Generalized:
-    """The search for one set of components, or for several sets that differ in k alone."""
+    """Local search for one set of components, or for several sets that differ in k alone."""
 
     def __init__(
         self,
         covariance: Covariance,
         problems: Sequence[Problem],
-        request: Request,
+        gap: float,
         monitor: Monitor,
     ) -> None:
-        self.covariance, self.request = covariance, request
+        self.covariance, self.gap = covariance, max(gap, 1e-9)
         suits = Exchange.suits(problems)
         self.exchange = Exchange(covariance, problems, monitor) if suits else None
-        self.ridge = FIRM_RIDGE if problems[0].q else SLIGHT_RIDGE
-        self._gap = max(request.gap, 1e-9)
-        self._tolerance = min(self._gap, 1e-4) / 4
+        self.ridge = _FIRM_RIDGE if problems[0].q else _SLIGHT_RIDGE
+        self._tolerance = min(self.gap, 1e-4) / 4
 
-    def _gain(self, others: Floats, b: Floats) -> float:
+    def gain(self, others: Floats, b: Floats) -> float:
+        """Return the quotient for a unit vector."""
         Q = orthonormal(others)
         rest = b - (Q @ b) @ Q
         return self.covariance.variance(rest) / float(self.ridge + (1 - self.ridge) * rest @ rest)
 
-    def _better(self, value: float, than: float) -> bool:
-        return value > max(than * (1 + self._tolerance), noise(self.covariance))
+    def beats(self, others: Floats, b: Floats, value: float) -> bool:
+        """Say whether the gain of b is above a value by enough to matter to the gap."""
+        return self.gain(others, b) > max(value * (1 + self._tolerance), noise(self.covariance))
 
     def _stiffened(self, W: Floats) -> bool:
         """Change to the firm ridge if the components need it, and say so."""
-        if self.ridge == FIRM_RIDGE or novelty(W) >= _LEAST_NOVELTY:
+        if self.ridge == _FIRM_RIDGE or novelty(W) >= LEAST_NOVELTY:
             return False
-        self.ridge = FIRM_RIDGE
+        self.ridge = _FIRM_RIDGE
         return True
 
     def guess(self, problem: Problem, others: Floats, monitor: Monitor) -> Floats:
@@ -73,7 +68,7 @@ class Generalized:
         else:
             deflation = Deflation("generalized", independent(others)) if len(others) else None
             b = Step.search(self.covariance, problem, deflation, QUICK, monitor).loadings
-        if not len(others) or self._gain(others, b) > noise(self.covariance):
+        if not len(others) or self.beats(others, b, 0.0):
             return b
         return spare_direction(self.covariance, problem, others)
 
@@ -89,13 +84,22 @@ class Generalized:
 
     def _polished(self, problem: Problem, others: Floats, b: Floats, monitor: Monitor) -> Floats:
         while not monitor.stop:
-            value = self._gain(others, b)
+            value = self.gain(others, b)
             deflation = Deflation("generalized", independent(others), max(value, 0.0), self.ridge)
             found = round_and_polish(deflation.apply(self.covariance), problem, b, monitor)
-            if not self._better(self._gain(others, found), value):
+            if not self.beats(others, found, value):
                 break
             b = found
         return b
+
+    def single_path(self, problems: Sequence[Problem], monitor: Monitor) -> list[Floats]:
+        """Find a good first component for each of a rising sequence of k."""
+        if not self.exchange:
+            return [each.loadings for each in search(self.covariance, problems, QUICK, monitor)]
+        path = [self.guess(problems[0], np.empty((0, self.covariance.p)), monitor)]
+        for problem in problems:
+            path.append(self.exchange.best_single(problem.k, path[-1], monitor))
+        return path[1:]
 
     def good_set(self, problems: Sequence[Problem], monitor: Monitor) -> Floats:
         """Find all the components without proving them."""
@@ -120,75 +124,3 @@ class Generalized:
             if np.array_equal(W, before):
                 break
         return W
-
-    def prove(self, problem: Problem, others: Floats, b: Floats, monitor: Monitor) -> Step:
-        """Return the best component with its proof. It is b itself unless one is better."""
-        while True:
-            value, ridge = self._gain(others, b), self.ridge
-            step = self._attempt(problem, others, b, value, monitor)
-            if not self._better(self._gain(others, step.loadings), value):
-                return step.at(b)
-            b = self.improve(problem, others, step.loadings, monitor)
-            if monitor.stop and self.ridge == ridge:
-                return step.at(b)
-
-    def _attempt(
-        self, problem: Problem, others: Floats, b: Floats, value: float, monitor: Monitor
-    ) -> Step:
-        """Bound the gain, or find a higher one. Failing both, bound its numerator alone."""
-        kept, steps = independent(others), []
-        if not monitor.stop and not self._is_plateau(problem, kept, b):
-            tau = max(value, 0.0) * (1 + self._gap / 2)
-            # Any of the others that is feasible comes within ridge × tau of refuting the claim.
-            room = tau * min(self.ridge, self._gap * _LEAST_NOVELTY / 4)
-            request = replace(self.request, gap=0.0, absolute_gap=room / 2)
-            deflation = Deflation("generalized", kept, tau, self.ridge)
-            share = monitor.within(_FIRST_SHARE * monitor.remaining)
-            step = Step.search(self.covariance, problem, deflation, request, share)
-            is_beaten = self._better(self._gain(others, step.loadings), value)
-            if relative_gap(value, step.bound) <= self._gap or (is_beaten and not monitor.stop):
-                return step
-            steps.append(step)
-        # The ridge magnifies whatever a proof falls short by, unless it is 1.
-        numerator = Deflation("generalized", kept, 0.0, 1.0)
-        steps.append(Step.search(self.covariance, problem, numerator, self.request, monitor))
-        best = min(steps, key=lambda s: relative_gap(s.at(b).value(self.covariance), s.bound))
-        stop = steps[-1].outcome.stop or steps[0].outcome.stop
-        return replace(best, outcome=replace(best.outcome, stop=stop))
-
-    def _is_plateau(self, problem: Problem, others: Floats, b: Floats) -> bool:
-        """Say whether to bound the numerator alone from the start.
-
-        Every support that holds a sparser component ties with the optimum of A − τB, so that the
-        search can screen out no variable. The numerator is the whole gain of a b that shares none.
-        """
-        return bool(
-            problem.q == 0
-            and problem.p > _FEW_VARIABLES
-            and np.count_nonzero(others, axis=1).min() < problem.k < problem.p
-            and not (self.covariance.is_dense and others[:, b != 0].any())
-        )
-
-    def refine(self, problems: Sequence[Problem], W: Floats, monitor: Monitor) -> list[Step]:
-        """Prove each row of W the best given the others, changing those that are not."""
-        steps: dict[int, Step] = {}
-        changes, is_hurried = 0, True
-        while waiting := [j for j in range(len(W)) if j not in steps]:
-            j = min(reversed(waiting), key=lambda j: problems[j].rho)  # the cheapest first
-            monitor.report(f"proving component {len(steps) + 1} of {len(W)}")
-            b, others = W[j], np.delete(W, j, axis=0)
-            share = monitor.within(monitor.remaining / len(waiting))
-            step = self.prove(problems[j], others, b, share)
-            # A change voids the other proofs, so it needs time to make them again.
-            if step.loadings is b or (steps and monitor.stop) or changes == _MOST_CHANGES:
-                steps[j] = step.at(b)
-            else:
-                changed = np.insert(others, j, step.loadings, axis=0)
-                W, steps, changes = self.settle(problems, changed, monitor), {}, changes + 1
-                if np.abs(W - changed).max() <= 1e-9:
-                    W, steps = changed, {j: step}
-            # Components that ran out of time share what the others have left over, if it is more.
-            if is_hurried and len(steps) == len(W) and monitor.remaining > monitor.elapsed:
-                steps = {j: step for j, step in steps.items() if not step.outcome.stop}
-                is_hurried = False
-        return [steps[j] for j in range(len(W))]

@@ -10,6 +10,7 @@ import numpy as np
 
 from cvxspca.arrays import Floats
 from cvxspca.components.plan import QUICK, Step, noise
+from cvxspca.components.span import orthonormal
 from cvxspca.covariance import Covariance
 from cvxspca.deflation import Deflation
 from cvxspca.errors import InputError
@@ -54,34 +55,32 @@ def best_orthogonal(
     if not points:
         points = [_on_unused_variables(covariance, problem, earlier, monitor)]
     best = min(steps, key=lambda step: step.bound)
-    outcome = replace(best.outcome, stop=steps[-1].outcome.stop)
-    return replace(best, outcome=outcome).at(max(points, key=covariance.variance))
+    return best.at(max(points, key=covariance.variance), steps[-1].outcome.stop)
 
 
 def _made_orthogonal(
     covariance: Covariance, problem: Problem, earlier: Floats, b: Floats, monitor: Monitor
 ) -> list[Floats]:
     """Return an orthogonal, feasible vector near b, if one is found."""
-    if np.abs(earlier @ b).max() <= _ORTHOGONAL:
-        return [b]
-    T = np.flatnonzero(b)
-    _, singular, rows = np.linalg.svd(earlier[:, T])
-    free = rows[np.count_nonzero(singular > _ORTHOGONAL) :]
-    if not len(free):
-        return []
-    found = np.zeros(problem.p)
-    found[T] = np.linalg.eigh(free @ covariance.submatrix(T) @ free.T)[1][:, -1] @ free
-    if problem.is_feasible(found):
+    if problem.is_feasible(found := _projected(earlier, b)):
         return [found]
-    # For q > 0 the projection may overspend the budget, so start from within a smaller one.
-    nothing = covariance.update(b[:, None], np.array([[1e3 * covariance.scale]]))
-    for cut in 10.0 ** np.arange(-7, 0, 0.5):
-        tighter = replace(problem, rho=max(1.0, problem.rho * (1 - cut)))
-        nearest = free @ round_and_polish(nothing, tighter, b, monitor)[T]
-        found[T] = nearest @ free / (np.linalg.norm(nearest) or 1.0)
-        if problem.is_feasible(found):
-            return [found]
+    if problem.q:
+        # The projection overspent the budget, so project the nearest point of a smaller one.
+        nearness = covariance.update(b[:, None], np.array([[1e3 * covariance.scale]]))
+        for cut in 10.0 ** np.arange(-7, 0, 0.5):
+            tighter = replace(problem, rho=max(1.0, problem.rho * (1 - cut)))
+            found = _projected(earlier, round_and_polish(nearness, tighter, b, monitor))
+            if problem.is_feasible(found):
+                return [found]
     return []
+
+
+def _projected(earlier: Floats, b: Floats) -> Floats:
+    """Return the orthogonal unit vector that is nearest to b on its support, or else zeros."""
+    T, found = np.flatnonzero(b), np.zeros(len(b))
+    _, singular, rows = np.linalg.svd(earlier[:, T], full_matrices=False)
+    found[T] = orthonormal(np.vstack([rows[singular > _ORTHOGONAL], b[T]]))[-1]
+    return np.where(np.abs(found) > _ORTHOGONAL, found, 0.0)
 
 
 def _on_unused_variables(

@@ -4,12 +4,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self, TypeAlias
 
+import numpy as np
+
 from cvxspca.arrays import Floats
 from cvxspca.covariance import Covariance
 from cvxspca.deflation import Deflation
 from cvxspca.errors import InputError
 from cvxspca.exact import Request, search
-from cvxspca.monitor import Monitor
+from cvxspca.monitor import Monitor, Status
 from cvxspca.outcome import Outcome
 from cvxspca.parameters import whole_number
 from cvxspca.problem import Problem, Variables
@@ -100,10 +102,13 @@ class Step:
         monitor: Monitor,
     ) -> Self:
         """Run the exact search on the deflated matrix."""
+        is_constant = covariance.diagonal == 0
         if deflation:
             request = replace(request, absolute_gap=max(request.absolute_gap, noise(covariance)))
             covariance = deflation.apply(covariance)
-        return cls(problem, deflation, search(covariance, [problem], request, monitor)[0])
+        step = cls(problem, deflation, search(covariance, [problem], request, monitor)[0])
+        # An eigenvector can have rounding error on a constant variable.
+        return step.at(np.where(is_constant & (np.abs(step.loadings) < 1e-10), 0.0, step.loadings))
 
     @property
     def loadings(self) -> Floats:
@@ -121,9 +126,10 @@ class Step:
         b = self.loadings
         return self.deflation.value(covariance, b) if self.deflation else covariance.variance(b)
 
-    def at(self, b: Floats) -> Self:
-        """Return the same proof with another point."""
-        return replace(self, outcome=replace(self.outcome, loadings=b))
+    def at(self, b: Floats, stop: Status | None = None) -> Self:
+        """Return the same proof with another point, and with a stop that other work met."""
+        outcome = replace(self.outcome, loadings=b, stop=self.outcome.stop or stop)
+        return replace(self, outcome=outcome)
 
 
 def noise(covariance: Covariance) -> float:

@@ -54,15 +54,15 @@ class Rows:
         # Each task gets its share, as workers on other machines have no clock in common.
         seconds = Monitor(time_limit).remaining / math.ceil(len(parts) / effective_n_jobs(n_jobs))
         try:
-            done = Parallel(n_jobs)(delayed(_timed)(task, self, part, seconds) for part in parts)
+            done = Parallel(n_jobs)(delayed(_timed)((task, self, part, seconds)) for part in parts)
         except InputError as error:
             self.covariance(np.arange(self.X.shape[0]))  # a fault of the whole table comes first
             raise InputError(f"in one fold or resample of the rows, {error}") from None
         return [result for result, _ in done], sum(is_cut for _, is_cut in done)
 
 
-def _timed(
-    task: Callable[[Rows, _Part, Monitor], _Result], rows: Rows, part: _Part, seconds: float
-) -> tuple[_Result, bool]:
+def _timed(job: tuple[Callable[..., _Result], Rows, Any, float]) -> tuple[_Result, bool]:
+    # One tuple, as Dask scatters large arguments, and what is scattered is lost with its worker.
+    task, rows, part, seconds = job
     monitor = Monitor(seconds)
     return task(rows, part, monitor), bool(monitor.stop)

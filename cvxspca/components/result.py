@@ -198,6 +198,16 @@ class Components(Sequence[Solution]):
                 f"Each status is about one component given {given} ({self.method}), "
                 "not about the set."
             )
+        if weaker := [
+            label
+            for label, solution in zip(self.labels, self, strict=True)
+            if (used := solution.certificate.deflation)
+            and (used.method, used.ridge) == ("generalized", 1)
+        ]:
+            lines.append(
+                f"For {', '.join(weaker)} it is about the variance left after projecting the "
+                "others out, which is less than a component adds if it overlaps them."
+            )
         if constant := self.constant:
             more = f" and {len(constant) - 10} more" if len(constant) > 10 else ""
             lines.append(f"Constant: {', '.join(constant[:10])}{more}.")

@@ -1,5 +1,7 @@
 """The span of components that need not be orthogonal, and the variance in it."""
 
+import math
+
 import numpy as np
 
 from cvxspca.arrays import Floats
@@ -13,9 +15,9 @@ def orthonormal(W: Floats) -> Floats:
     """Return the new direction that each row adds to the rows before it, or zeros for none."""
     basis = np.zeros_like(W)
     for j, rest in enumerate(W):
-        for _ in range(2):  # the second pass removes the rounding error of the first
-            rest = rest - (basis[:j] @ rest) @ basis[:j]
-        if (norm := np.sqrt(rest @ rest)) > DEPENDENT:
+        for _ in range(2 if j else 0):  # the second pass removes the rounding error of the first
+            rest = rest - (basis @ rest) @ basis
+        if (norm := math.sqrt(rest @ rest)) > DEPENDENT:
             basis[j] = rest / norm
     return basis
 

@@ -65,6 +65,14 @@ def test_random_problems_are_certified(seed, options, ks):
     assert_certified(S, cs.solve_components(S, len(ks), ks, **options))
 
 
+@pytest.mark.parametrize("refine", [False, True])
+@pytest.mark.parametrize("S", [[[1.0, 0.5], [0.5, -1.0]], [[0.0, 1.0], [1.0, 0.0]]])
+def test_proofs_verify_when_only_negative_variance_is_left(S, refine):
+    components = cs.solve_components(S, 2, 2, refine=refine)
+    assert_certified(S, components)
+    np.testing.assert_allclose(components.explained_variance, np.linalg.eigvalsh(S)[::-1])
+
+
 @pytest.mark.parametrize("options", VARIANTS[:5])
 @pytest.mark.parametrize("sides", [{"include": [6]}, {"exclude": [0, 2]}, {"nonnegative": True}])
 def test_side_constraints_hold_for_every_component(sides, options):
@@ -189,6 +197,7 @@ def test_wide_data_with_unequal_k(kind):
     for solution in components:
         assert solution.status == "optimal"
         assert cs.verify(covariance, solution.certificate) >= solution.value
+    assert "For PC1, PC2 it is about the variance left" in str(components)
     dense = np.linalg.svd(X - X.mean(axis=0))[1][:3] ** 2 / 39
     assert components.explained_variance.sum() <= components.total_bound < dense.sum()
 

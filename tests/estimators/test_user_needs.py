@@ -106,11 +106,12 @@ def test_cross_validation_does_not_pick_the_largest_k(seed):
 
 @pytest.mark.parametrize("standardize", [False, True])
 @pytest.mark.parametrize("k", [3, 12])
-def test_constant_column_is_left_out_and_named(k, standardize, cars):
-    table = cars.assign(year=1974.1)
-    model = cs.SparsePCA(3, k=k, standardize=standardize).fit(table)
+@pytest.mark.parametrize("deflation", [None, "projection", "orthogonal"])
+def test_constant_column_is_left_out_and_named(deflation, k, standardize, cars):
+    cars.insert(2, "year", 1974.1)
+    model = cs.SparsePCA(3, k=k, standardize=standardize, deflation=deflation).fit(cars)
     assert not model.loadings().loc["year"].any()
-    assert np.isfinite(model.transform(table)).all()
+    assert np.isfinite(model.transform(cars)).all()
     assert "Constant: year" in str(model.result_)
 
 
