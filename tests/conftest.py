@@ -29,7 +29,7 @@ def pitprops():
 @pytest.fixture
 def eager_workers(monkeypatch):
     """Make the search share its nodes at once, in short rounds. Yields the rounds' sizes."""
-    from cvxspca.exact.cardinality import search, workers
+    from cvxspca.exact.cardinality import runner, workers
 
     rounds, advance = [], workers.Workers.advance
 
@@ -37,7 +37,7 @@ def eager_workers(monkeypatch):
         rounds.append(len(nodes))
         return advance(self, question, nodes, monitor)
 
-    monkeypatch.setattr(search, "_WORK_ALONE", 0)
+    monkeypatch.setattr(runner, "_WORK_ALONE", 0)
     monkeypatch.setattr(workers, "_ROUND_SECONDS", 0.02)
     monkeypatch.setattr(workers.Workers, "are_ready", True)
     monkeypatch.setattr(workers.Workers, "advance", counted)

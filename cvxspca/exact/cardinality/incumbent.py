@@ -8,6 +8,7 @@ from cvxspca.local.cardinality import LocalSearch, Point, better
 from cvxspca.monitor import Monitor
 from cvxspca.problem import Problem
 
+_RESTARTS = 400
 _FEW = 8  # up to this size the tree finds better supports sooner than swaps do
 
 
@@ -39,8 +40,12 @@ class Incumbent:
         found = self.local.climb(self.local.on(support), self.size, swaps=self.size > _FEW)
         self.point = better(self.point, found)
 
-    def restart_until(self, count: int) -> None:
-        """Climb from more starts: rows in order of promise, in turn with shakes of the best."""
+    def restart(self, work: float) -> None:
+        """Climb from more starts: rows in order of promise, in turn with shakes of the best.
+
+        `work` is the total allowed at this size so far, in the units of the tree.
+        """
+        count = min(int(work / (2e6 + 200 * self.size * len(self._strength))), _RESTARTS)
         order = np.argsort(-self._strength) if self.restarts < count else ()
         while self.restarts < count and not self.monitor.stop:
             turn, is_shake = divmod(self.restarts, 2)

@@ -15,6 +15,7 @@ from cvxspca.exact.cardinality.screen import Screen
 from cvxspca.exact.cardinality.subtree import Node, Piece, Progress, Question
 from cvxspca.problem import Problem
 
+_MAX_BYTES = 2**30
 _SMALL_TREE = 10**5
 _TAPES = {"steps": np.uint16, "reals": np.float64, "shares": np.int8}
 
@@ -53,7 +54,7 @@ class Stage:
         keep[list(problem.include)] = True
         self.candidates = np.flatnonzero(keep)
         self.S = frozen(screen.covariance.submatrix(self.candidates))
-        self.nodes = self.work = 0
+        self.work = 0
         self._start()
 
     def _start(self) -> None:
@@ -70,7 +71,7 @@ class Stage:
             for choice in choices
         )
         self.done = [Piece(self.tau, np.empty(0, np.uint16), np.array([self.tau]))]
-        self.bytes = 0
+        self._bytes = 0
 
     def raise_to(self, tau: float) -> None:
         """Go on at a higher threshold. What is proven stays true, except for arguments by sign."""
@@ -85,6 +86,11 @@ class Stage:
         other.done, other.todo = self.done.copy(), self.todo.copy()
         other.raise_to(tau)
         return other
+
+    @property
+    def is_full(self) -> bool:
+        """Whether the proof has reached its limit of size."""
+        return self._bytes > _MAX_BYTES
 
     @property
     def margin(self) -> float:
@@ -108,10 +114,9 @@ class Stage:
             while isinstance(item := self.todo.popleft(), Piece):
                 front.append(item)
             front += result.items
-            self.nodes += result.nodes
             self.work += result.work
             pieces = (item for item in result.items if isinstance(item, Piece))
-            self.bytes += sum(array.nbytes for piece in pieces for array in piece[1:])
+            self._bytes += sum(array.nbytes for piece in pieces for array in piece[1:])
         self.todo.extendleft(reversed(front))
         while self.todo and isinstance(piece := self.todo[0], Piece):
             self.done.append(piece)

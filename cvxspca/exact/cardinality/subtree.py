@@ -16,7 +16,7 @@ from cvxspca.exact.cardinality import spectral, split, tree
 from cvxspca.exact.cardinality.workspace import NODES, REALS, STEPS, WORK, Arena, Workspace
 from cvxspca.monitor import Monitor
 
-SLICE = 3 * 10**7  # work is counted in matrix entries of nodes; this is some 20 ms
+SLICE = 3 * 10**7  # the work between two looks at the clock: some 20 ms
 _NO_REALS, _NO_SHARES = np.empty(0), np.empty(0, np.int8)
 
 
@@ -36,7 +36,7 @@ class Question(NamedTuple):
     slack: float
     margin: float
     nonnegative: bool
-    is_hard: bool  # whether to try the costly test at all
+    is_hard: bool  # whether to try the costly tests at all
 
 
 class Piece(NamedTuple):
@@ -102,7 +102,10 @@ class _Slice:
             )
             self._flush()
             if found == tree.HARD:
-                is_new, found = not self._close_or_branch(depth), tree.NONE
+                place = self._costly_tests(depth)
+                is_new, found = place is not None, tree.NONE
+                if place is not None:
+                    tree.branch(space, depth, place)
                 depth += 1 if is_new else -1
             elif depth == len(space.G) - 1:
                 break
@@ -116,11 +119,10 @@ class _Slice:
 
     def _write(
         self, *steps: int, reals: Floats = _NO_REALS, shares: NDArray[np.int8] = _NO_SHARES
-    ) -> bool:
+    ) -> None:
         self.progress.items.append(
             Piece(self.question.tau, np.array(steps, np.uint16), reals, shares)
         )
-        return True
 
     def _flush(self) -> None:
         space = self.space
@@ -135,36 +137,35 @@ class _Slice:
         free = space.labels[np.sort(space.ids[depth, : space.size[depth]])]
         return Node(chosen, free, self.node.m - depth)
 
-    def _close_or_branch(self, depth: int) -> bool:
-        """Try the costly tests on a hard node, and return whether one closed it."""
+    def _costly_tests(self, depth: int) -> int | None:
+        """Close a hard node, or return the place of the variable to branch on."""
         space, m, n = self.space, self.node.m - depth, int(self.space.size[depth])
         order = space.ids[depth, :n].argsort()
         G = space.G[depth, 0].take(order, axis=0).take(order, axis=1)
-        place = tree.heaviest(space, depth)
         if n <= tree.CROWDED * m:
             space.tally[WORK] += n**3 // 10 + 100_000
             if n > tree.LARGEST_CHOLESKY and split.is_definite(G):
-                return self._write(step.CHOLESKY)
-            if n <= min(1.5 * m, spectral.LARGEST):
-                proof, lightest, is_close = spectral.attempt(G, m)
-                if proof is not None:
-                    return self._write(step.RANK_ONE, reals=proof)
-                if is_close and n <= 1.12 * m:
-                    tree.branch(space, depth, int(order[lightest]))
-                    return False
-        if n <= split.LARGEST:
-            ids, start = space.ids[depth, order], self.starts.pop(depth, None)
-            tried = split.attempt(G, ids, m, self.question.nonnegative, start)
-            space.tally[WORK] += tried.steps * (n**3 // 12 + 200_000)
-            space.habits.learn(m, float(space.hardness[0]), tried.proof is not None)
-            if tried.proof:
-                unit, a, shares = tried.proof
-                return self._write(step.SPLIT, unit, reals=a, shares=shares)
-            self.starts = {d: s for d, s in self.starts.items() if d < depth}
-            self.starts[depth] = self.starts[depth + 1] = tried.split
-            place = int(order[tried.worst])
-        tree.branch(space, depth, place)
-        return False
+                self._write(step.CHOLESKY)
+                return None
+            proof, lightest = spectral.attempt(G, m)
+            if proof is not None:
+                self._write(step.RANK_ONE, reals=proof)
+                return None
+            if lightest is not None:
+                return int(order[lightest])
+        if n > split.LARGEST:
+            return tree.heaviest(space, depth)
+        ids, start = space.ids[depth, order], self.starts.pop(depth, None)
+        tried = split.attempt(G, ids, m, self.question.nonnegative, start)
+        space.tally[WORK] += tried.steps * (n**3 // 12 + 200_000)
+        space.habits.learn(m, float(space.hardness[0]), tried.proof is not None)
+        if tried.proof:
+            unit, a, shares = tried.proof
+            self._write(step.SPLIT, unit, reals=a, shares=shares)
+            return None
+        self.starts = {d: kept for d, kept in self.starts.items() if d < depth}
+        self.starts[depth] = self.starts[depth + 1] = tried.split
+        return int(order[tried.worst])
 
     def _indefinite_start(self) -> list[Node]:
         """Handle chosen variables that beat τ among themselves, as included ones may."""

@@ -12,7 +12,15 @@ import numpy as np
 from cvxspca.arrays import Floats
 from cvxspca.certificates import cardinality_steps as step
 from cvxspca.exact.cardinality import dominance, exact_sums, schur
-from cvxspca.exact.cardinality.workspace import CHOSEN, NODES, REALS, STEPS, WORK, Workspace
+from cvxspca.exact.cardinality.workspace import (
+    CHOSEN,
+    NODES,
+    REALS,
+    STEPS,
+    WORK,
+    Workspace,
+    node_work,
+)
 from cvxspca.jit import kernel
 
 NONE: Final = -1
@@ -76,7 +84,7 @@ def explore(
         if full or tally[WORK] >= budget or depth == len(G) - 1:
             break
         tally[NODES] += 1
-        tally[WORK] += (size[depth] + 32) ** 2
+        tally[WORK] += node_work(size[depth])
         if is_new:
             better = _better_support(space, depth, margin)
             if better != NONE:

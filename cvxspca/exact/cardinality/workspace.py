@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from cvxspca.arrays import Bools, Floats, Ints
 from cvxspca.exact.cardinality.schur import LANES, Singles, padded
+from cvxspca.jit import kernel
 
 # Entries of Workspace.tally.
 STEPS: Final = 0
@@ -17,6 +18,12 @@ CHOSEN: Final = 4  # how many variables were chosen above the first node
 
 _LOWEST_BAR = 1.7  # a tree of about a hundred nodes, which is what one split costs
 _STACK_ENTRIES = 2**24  # 200 MB at most; a deeper node is handed back, and gets a stack of its own
+
+
+@kernel
+def node_work(n: int) -> int:
+    """Return the cost of a node with n variables, in the matrix entries that work is counted in."""
+    return (n + 32) ** 2
 
 
 class Habits(NamedTuple):
