@@ -6,8 +6,7 @@ range that y_j may be in, its share of w, w y_j, w y_j² and w y_j^q.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,8 +16,7 @@ from cvxspca.certificates.lq.region import Pieces, Region
 from cvxspca.certificates.lq.scalar import power
 
 
-@dataclass(frozen=True, eq=False)
-class Lifting:
+class Lifting(NamedTuple):
     """The variables, or their values. Those from `mass` on have one entry a piece."""
 
     X: Any
@@ -41,8 +39,7 @@ class Lifting:
         return cls(*matrices, *[variable((size,)) for size in sizes])
 
 
-@dataclass(frozen=True, eq=False)
-class Constraints:
+class Constraints(NamedTuple):
     """Named expressions that are zero or not negative, and triples with a² ≤ bc and b, c ≥ 0."""
 
     zero: dict[str, Any]
@@ -67,7 +64,7 @@ def constraints(
     owner, low, high, counted = region.pieces
     unit, count = units(region.pieces), len(owner)
     every, of_variable = np.arange(n), np.equal.outer(np.arange(n), owner).astype(float)
-    _, numbers, sides = np.reshape(region.counts, (-1, 3)).T
+    _, numbers, sides = region.count_table
     i, j = np.triu_indices(n, 1)
     signs = region.signs[i] * region.signs[j]
     known, unknown = (i[signs != 0], j[signs != 0]), (i[signs == 0], j[signs == 0])
@@ -147,5 +144,5 @@ def multipliers(region: Region, duals: Mapping[str, Floats], slack: Floats) -> M
     offsets = np.zeros_like(slack)
     offsets[_limited(region.low > 0)] -= duals["raised"]
     offsets[_limited(region.high < region.radius)] += duals["capped"]
-    prices = (float(duals[name][0]) for name in ("norm", "sum", "spent"))
-    return Multipliers(slack, duals["products"], offsets, *prices, duals["counts"])
+    tau, kappa, mu = (float(duals[name][0]) for name in ("norm", "sum", "spent"))
+    return Multipliers(slack, duals["products"], offsets, tau, kappa, mu, duals["counts"])

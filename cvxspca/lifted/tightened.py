@@ -8,8 +8,6 @@ maximise ⟨S, X⟩ over X ⪰ 0, tr X = 1 and Y ≥ |X|, where r is the largest
 `simplex` has the constraints, for any region of the search.
 """
 
-from dataclasses import asdict
-
 import cvxpy as cp
 import numpy as np
 
@@ -54,4 +52,4 @@ def build(S: Floats, problem: Problem) -> Program:
     if 1 - q / 2 < 1:
         exact.append(cp.PowCone3D(v.w, v.norm, v.spent / region.budget, 1 - q / 2))
     program = maximise(cp.vdot(S, v.X), *root.constraints, *exact, v.norm == 1)
-    return Program(program, v.X, ROOT_KIND, lambda: asdict(root.multipliers()))
+    return Program(program, v.X, ROOT_KIND, lambda: root.multipliers()._asdict())

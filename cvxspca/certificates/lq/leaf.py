@@ -10,16 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from cvxspca.arrays import EPS, Floats, Ints
-from cvxspca.certificates.lq.neighbours import Neighbours, gains
+from cvxspca.certificates.lq.neighbours import Neighbours
 from cvxspca.certificates.lq.region import Region
 from cvxspca.certificates.lq.scalar import peak, peak_over_norms
 from cvxspca.certificates.proof import require
 from cvxspca.covariance import Covariance
-from cvxspca.problem import Problem
 
 
-@dataclass(frozen=True, eq=False)
-class Multipliers:
+class Multipliers(NamedTuple):
     """The multipliers of a working set of n variables, all in the units of S."""
 
     slack: Floats  # n x n: of X ⪰ 0
@@ -33,21 +31,29 @@ class Multipliers:
 
 @dataclass(frozen=True, eq=False)
 class Leaf:
-    """The proof for one region. Each variable in `near` has a row of `pulls`."""
+    """The proof for one region. Each variable in `near` has a row of `pulls` and a ceiling."""
 
     working: Ints
+    near: Ints
     multipliers: Multipliers
     outside_level: float
-    near: Ints
     pulls: Floats
+    ceilings: Floats
+
+    @classmethod
+    def bare(cls, working: Ints, multipliers: Multipliers) -> "Leaf":
+        """Return a leaf in which no variable is near."""
+        return cls(
+            working, np.arange(0), multipliers, 0.0, np.zeros((0, len(working))), np.zeros(0)
+        )
 
 
-class Terms(NamedTuple):
-    """Coefficients of y_j and y_j², and the largest number that went into them."""
+class Rows(NamedTuple):
+    """What each row of S is charged: linear · y_j − level · y_j², besides its square term."""
 
     linear: Floats
-    square: Floats
-    size: float
+    levels: Floats
+    size: float  # of the largest numbers that went into these
 
 
 def _over_box(coefficients: Floats, box: Region) -> Floats:
@@ -55,9 +61,19 @@ def _over_box(coefficients: Floats, box: Region) -> Floats:
     return np.maximum(coefficients, 0) @ box.high + np.minimum(coefficients, 0) @ box.low
 
 
-def inside_terms(S: Floats, box: Region, multipliers: Multipliers) -> tuple[Terms, Floats]:
-    """Return terms and P ⪰ 0 with x'Sx ≤ Σ terms − x'Px − (levels · y)(r − Σy), all inside."""
-    levels, n = multipliers.levels, len(S)
+def largest_eigenvalue(matrix: Floats) -> float:
+    """Return it rounded up, or 0 for an empty matrix."""
+    require(np.isfinite(matrix).all(), "its numbers overflow")
+    rounding = 8 * len(matrix) * EPS * np.linalg.norm(matrix)
+    return float(np.linalg.eigvalsh(matrix)[-1] + rounding) if len(matrix) else 0.0
+
+
+def inside(S: Floats, box: Region, multipliers: Multipliers) -> tuple[Rows, Floats, float]:
+    """Write S = U − P on the working set, with P ⪰ 0 and U within what its rows pay for.
+
+    Return the rows, P, and by how much its diagonal had to be raised.
+    """
+    levels = multipliers.levels
     shares = levels[:, None] + multipliers.offsets
     limit, signs = (shares + shares.T) / 2, np.outer(box.signs, box.signs)
     shortfall = np.where(signs == 0, np.maximum(-limit, 0), 0)
@@ -65,59 +81,72 @@ def inside_terms(S: Floats, box: Region, multipliers: Multipliers) -> tuple[Term
     wanted = S + (multipliers.slack + multipliers.slack.T) / 2
     U = np.where(signs == 0, wanted.clip(-limit, limit), signs * np.minimum(signs * wanted, limit))
     np.fill_diagonal(U, wanted.diagonal())
-    P = U - S
-    require(np.isfinite(P).all(), "its numbers overflow")
-    shift = max(0.0, -np.linalg.eigvalsh(P)[0]) + 8 * n * EPS * np.linalg.norm(P)
+    shift = max(0.0, largest_eigenvalue(S - U))
     offsets = multipliers.offsets + shortfall
     np.fill_diagonal(offsets, 0)
-    linear = box.radius * levels + _over_box(offsets, box)
     size = np.abs(levels).max() + np.abs(offsets).sum(axis=1).max() + np.abs(U).max() + shift
-    return Terms(linear, U.diagonal() + shift - levels, size), P + shift * np.eye(n)
+    rows = Rows(box.radius * levels + _over_box(offsets, box), levels, size)
+    return rows, U - S + shift * np.eye(len(S)), shift
 
 
 class Bounder:
-    """Works out bounds for one matrix and one problem."""
+    """Works out bounds for one matrix."""
 
-    def __init__(self, covariance: Covariance, problem: Problem) -> None:
-        self.covariance, self.problem = covariance, problem
-        self.neighbours = Neighbours(covariance, problem)
+    def __init__(self, covariance: Covariance, nonnegative: bool) -> None:
+        self.covariance, self.neighbours = covariance, Neighbours(covariance, nonnegative)
 
-    def outside_terms(self, region: Region, leaf: Leaf, rows: Floats, P: Floats) -> Terms:
-        """Charge each variable outside for its row. `rows` are the working set's rows of S."""
-        box, entries = region.on(leaf.working), rows.T.copy()
-        pushes = leaf.pulls @ P
-        entries[leaf.near] -= pushes
-        costs = np.zeros(len(entries))
-        costs[leaf.near] = np.maximum((pushes * leaf.pulls).sum(axis=1), 0)
-        shares = 2 * gains(entries, self.problem) - leaf.multipliers.levels
-        levels = shares[:, box.high == region.radius].max(axis=1, initial=leaf.outside_level)
-        levels = np.maximum(levels, self.neighbours.floor + costs)
-        linear = region.radius * levels + _over_box(shares - levels[:, None], box)
-        excess = self.neighbours.excess(levels - costs, region.weights_outside(leaf.working))
-        square = self.covariance.diagonal + excess + costs - levels
+    def outside(self, box: Region, leaf: Leaf, P: Floats) -> tuple[Rows, Floats, Floats]:
+        """Charge each variable outside for its row.
+
+        Return the rows, the matrix that is left among the near variables, and the excess that is
+        left among the other pairs.
+        """
+        near, neighbours = leaf.near, self.neighbours
+        entries, pushes = self.covariance.rows(leaf.working).T.copy(), leaf.pulls @ P
+        entries[near] -= pushes
+        shares = 2 * neighbours.gains(entries) - leaf.multipliers.levels
+        levels = shares[:, box.high == box.radius].max(axis=1, initial=leaf.outside_level)
+        levels = np.maximum(levels, neighbours.floor)
+        linear = box.radius * levels + _over_box(shares - levels[:, None], box)
+
+        added = pushes @ leaf.pulls.T
+        M = self.covariance.submatrix(near) + (added + added.T) / 2
+        left = np.sign(M) * np.maximum(
+            neighbours.gains(M) - np.add.outer(*[levels[near] / 2] * 2), 0
+        )
+        np.fill_diagonal(left, M.diagonal())
+        excess = neighbours.excess(levels, leaf.working, near)
         reach = np.abs(leaf.pulls).sum(axis=1).max(initial=0)
-        size = np.abs(P).max() * reach * (2 + reach) + excess.max()
-        return Terms(linear, square, size + len(P) * (levels.max() + np.abs(shares).max()))
+        size = np.abs(P).max() * reach * (2 + reach) + len(P) * (
+            levels.max() + np.abs(shares).max()
+        )
+        return Rows(linear, levels, size + excess.max()), left, excess
 
     def evaluate(self, region: Region, leaf: Leaf) -> tuple[float, Floats]:
         """Return the bound, and what each variable adds to it."""
-        working, prices, covariance = leaf.working, leaf.multipliers, self.covariance
-        inside, P = inside_terms(covariance.submatrix(working), region.on(working), prices)
-        linear, square, size = self.outside_terms(region, leaf, covariance.rows(working), P)
-        linear[working], square[working] = inside.linear, inside.square
+        covariance, working, prices = self.covariance, leaf.working, leaf.multipliers
+        box = region.on(working)
+        rows, P, shift = inside(covariance.submatrix(working), box, prices)
+        (linear, levels, size), left, squares = self.outside(box, leaf, P)
+        lift = largest_eigenvalue(left - np.diag(leaf.ceilings))
+        diagonal = covariance.diagonal.copy()
+        diagonal[working] += P.diagonal()
+        diagonal[leaf.near] = leaf.ceilings + lift
+        linear[working], levels[working] = rows.linear, rows.levels
 
+        tau, kappa = prices.norm_price + shift, prices.sum_price
         mu, count_prices = max(prices.budget_price, 0.0), np.maximum(prices.count_prices, 0)
-        _, numbers, sides = np.reshape(region.counts, (-1, 3)).T
+        _, numbers, sides = region.count_table
         owner, low, high, counted = region.pieces
-        alpha, beta = linear - prices.sum_price, square - prices.norm_price
+        alpha, beta = linear - kappa, diagonal + squares - levels - tau
         peaks = peak(alpha[owner], beta[owner], mu, region.q, low, high)
         peaks += count_prices * sides @ counted
         added = np.maximum.reduceat(peaks, np.searchsorted(owner, np.arange(covariance.p)))
 
         r = region.radius
-        size += inside.size + covariance.scale + abs(prices.norm_price) + abs(prices.sum_price)
-        size = r**2 * size + mu * (region.budget + r) + count_prices.sum()
+        size += rows.size + np.abs(diagonal).max() + abs(lift) + covariance.scale
+        size = r**2 * (size + abs(tau) + abs(kappa)) + mu * (region.budget + r) + count_prices.sum()
         margin = 32 * (covariance.p + 4) * EPS * size + r**2 * covariance.entry_error
-        constant = prices.sum_price * r - count_prices * sides @ numbers + added.sum() + margin
-        bound = prices.norm_price + peak_over_norms(mu * region.budget, float(constant), region.q)
+        constant = kappa * r - count_prices * sides @ numbers + added.sum() + margin
+        bound = tau + peak_over_norms(mu * region.budget, float(constant), region.q)
         return float(bound + 4 * EPS * size), added

@@ -92,12 +92,6 @@ class Region:
         low, high, signs = self.low[variables], self.high[variables], self.signs[variables]
         return replace(self, low=low, high=high, signs=signs)
 
-    def weights_outside(self, working: Ints) -> Floats:
-        """Return a typical magnitude for each variable, and 0 for those in the working set."""
-        weights = np.minimum(self.high, 1 / self.radius)
-        weights[working] = 0
-        return weights
-
     def halves(self, split: Split) -> tuple[Self, Self]:
         """Return two regions that hold each point of this one, or else its negative."""
         kind, j, threshold = split
@@ -123,9 +117,14 @@ class Region:
         return replace(self, counts=(*kept, new))
 
     @cached_property
+    def count_table(self) -> Floats:
+        """The thresholds, the numbers and the sides of the counts, as three rows."""
+        return np.array(self.counts, dtype=float).reshape(-1, 3).T
+
+    @cached_property
     def pieces(self) -> Pieces:
         """Cut the ranges, so that every count treats all of a piece alike."""
-        thresholds = [count.threshold for count in self.counts]
+        thresholds = self.count_table[0]
         edges = np.array(sorted({0.0, *thresholds, self.radius}))
         low, high = np.maximum.outer(self.low, edges[:-1]), np.minimum.outer(self.high, edges[1:])
         owner, layer = np.nonzero(low <= high)

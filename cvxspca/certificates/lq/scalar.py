@@ -35,7 +35,7 @@ def peak(alpha: Floats, beta: Floats, mu: float, q: float, low: Floats, high: Fl
             y = np.fmin(np.fmax(y + step, start), high)
         rise = slope(y)
     tangent = psi(y) + np.maximum(rise * (start - y), rise * (high - y))
-    return np.maximum(np.maximum(psi(low), psi(start)), tangent)
+    return np.asarray(np.maximum(np.maximum(psi(low), psi(start)), tangent))
 
 
 def peak_over_norms(budget_term: float, constant: float, q: float) -> float:

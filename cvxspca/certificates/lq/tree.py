@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import astuple, fields
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from cvxspca.covariance import Covariance
 from cvxspca.problem import Problem
 
 KIND, ROOT_KIND = "lq", "tightened"
+_DEEPEST = _MOST_NEAR = 2000  # limits on the memory that a small file can ask for
 
 
 def pack(nodes: Iterable[Split | Leaf]) -> Arrays:
@@ -25,7 +25,8 @@ def pack(nodes: Iterable[Split | Leaf]) -> Arrays:
         if isinstance(node, Leaf):
             sizes.append((len(node.working), len(node.near)))
             variables += [node.working, node.near]
-            numbers += map(np.ravel, (*astuple(node.multipliers), node.outside_level, node.pulls))
+            rest = node.outside_level, node.pulls, node.ceilings
+            numbers += [np.asarray(part).ravel() for part in (*node.multipliers, *rest)]
     kinds, subjects, thresholds = map(np.array, zip(*splits, strict=True))
     return {
         "kinds": kinds,
@@ -63,7 +64,7 @@ def _finite_bound(bounder: Bounder, region: Region, leaf: Leaf) -> float:
 
 def _bounder(covariance: Covariance, problem: Any) -> Bounder:
     require(isinstance(problem, Problem), "its kind of proof does not cover a penalty")
-    return Bounder(covariance, problem)
+    return Bounder(covariance, problem.nonnegative)
 
 
 def check(covariance: Covariance, problem: Any, arrays: Arrays) -> float:
@@ -83,12 +84,14 @@ def check(covariance: Covariance, problem: Any, arrays: Arrays) -> float:
         region = uncovered.pop()
         if kind != Kind.LEAF:
             uncovered += reversed(region.halves(Split(Kind(kind), subject, threshold)))
+            require(len(uncovered) <= _DEEPEST, f"its tree is more than {_DEEPEST:,} deep")
             continue
         n, m = sizes.take(2).tolist()
+        require(m <= _MOST_NEAR, f"a leaf has more than {_MOST_NEAR:,} near variables")
         working, near = variables.take(n), variables.take(m)
         require(n > 0 and len({*working, *near}) == n + m, "a leaf has no variable, or repeats one")
-        multipliers = Multipliers(*[numbers.take(*s) for s in _shapes(n, len(region.counts))])
-        leaf = Leaf(working, multipliers, numbers.take(), near, numbers.take(m, n))
+        multipliers = Multipliers._make(numbers.take(*s) for s in _shapes(n, len(region.counts)))
+        leaf = Leaf(working, near, multipliers, numbers.take(), numbers.take(m, n), numbers.take(m))
         bound = max(bound, _finite_bound(bounder, region, leaf))
     require(not uncovered, "its leaves do not cover the feasible set")
     return bound
@@ -97,7 +100,7 @@ def check(covariance: Covariance, problem: Any, arrays: Arrays) -> float:
 def check_root(covariance: Covariance, problem: Any, arrays: Arrays) -> float:
     """Return the bound of a single leaf whose working set holds every variable."""
     bounder, p = _bounder(covariance, problem), covariance.p
-    named = zip(fields(Multipliers), _shapes(p, 0), strict=True)
-    multipliers = Multipliers(*[read_floats(arrays, field.name, *s)[()] for field, s in named])
-    leaf = Leaf(np.arange(p), multipliers, 0.0, np.arange(0), np.zeros((0, p)))
+    named = zip(Multipliers._fields, _shapes(p, 0), strict=True)
+    multipliers = Multipliers._make(read_floats(arrays, name, *s)[()] for name, s in named)
+    leaf = Leaf.bare(np.arange(p), multipliers)
     return _finite_bound(bounder, Region.whole(problem), leaf)

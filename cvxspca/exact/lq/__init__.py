@@ -27,7 +27,7 @@ def search_path(
 ) -> list[Outcome]:
     """Solve in order of rho, each from the last. Time that one leaves over goes to the others."""
     Settings.stated(request.gap, request.solver, request.solver_options)
-    bounder = Bounder(covariance, problems[0])
+    bounder = Bounder(covariance, problems[0].nonnegative)
     searches = [_Search(bounder, problem, request) for problem in problems]
     rising = sorted(searches, key=lambda search: search.problem.rho)
     waiting = rising

@@ -42,7 +42,8 @@ class Atoms:
         ends = np.empty(len(order))
         ends[order] = self.chance[order].cumsum()
         ranks = np.arange(self.owner.max() + 1)[:, None]
-        return np.maximum(np.minimum(ends, ranks + 1) - np.maximum(ends - self.chance, ranks), 0)
+        overlap = np.minimum(ends, ranks + 1) - np.maximum(ends - self.chance, ranks)
+        return np.asarray(np.maximum(overlap, 0))
 
     def upper_places(self) -> Floats:
         """Return where each variable is when it is large."""
@@ -68,8 +69,8 @@ class Atoms:
         return scores[j], j, max(float(bought[j] - lopsided**2 * step), SMALLEST_THRESHOLD)
 
 
-def splits(region: Region, working: Ints, point: Lifting, atoms: Atoms) -> dict[Split, float]:
-    """Return the best split of each kind, with how far the solution is from respecting it."""
+def choose_split(region: Region, working: Ints, point: Lifting, atoms: Atoms) -> Split | None:
+    """Return the split that the solution is farthest from respecting, unless it is one point."""
     box, found = region.on(working), {}
 
     def on_magnitude(j: int, threshold: float) -> Split:
@@ -95,9 +96,10 @@ def splits(region: Region, working: Ints, point: Lifting, atoms: Atoms) -> dict[
         found[Split(Kind.SIGN, int(working[j]))] = against[j]
     else:  # the first split on a magnitude fixes a sign for free
         found[on_magnitude(anchor, np.sqrt(X[anchor, anchor]) / 2)] = against[j]
-    return {
-        split: score
+    usable = [
+        split
         for split, score in found.items()
         if score > 1e-11
         and (split.kind == Kind.SIGN or SMALLEST_THRESHOLD <= split.threshold < region.radius)
-    }
+    ]
+    return max(usable, key=found.__getitem__, default=None)

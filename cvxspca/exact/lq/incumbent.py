@@ -61,7 +61,7 @@ class Incumbent:
     def explore(self, neighbours: Neighbours, monitor: Monitor) -> None:
         """Take power steps from the heaviest rows, and search around the best results."""
         covariance, problem = self._covariance, self._problem
-        heaviest = np.sort(neighbours.gains)[:, -int(problem.k_eff) :].sum(axis=1)
+        heaviest = np.sort(neighbours.listed)[:, -int(problem.k_eff) :].sum(axis=1)
         found = {}
         for direction in covariance.rows(np.argsort(-covariance.diagonal - heaviest)[:_SEEDS]):
             if monitor.stop:

@@ -3,123 +3,120 @@
 Nothing here affects validity. A poor choice only makes a variable join the working set.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from cvxspca.arrays import Floats, Ints
-from cvxspca.certificates.lq.leaf import Bounder, Leaf, Multipliers
-from cvxspca.certificates.lq.neighbours import gains
+from cvxspca.certificates.lq.leaf import Bounder, Leaf, Multipliers, inside
 from cvxspca.certificates.lq.region import Region
-from cvxspca.jit import kernel
+from cvxspca.exact.lq.pulls import best_pulls
 
-_GRID = np.geomspace(1e-3, 0.99, 40)
-_LEVEL_SHARES = (0.98, 0.95, 0.9, 0.8, 0.6)
-_ROOM_FOR_SLACK = 0.7
-_LIMIT_SHARE = 0.6
-_DEAREST_PULL = 0.3
+_GRID = np.geomspace(1e-3, 1 - 1e-9, 160)  # magnitudes, as shares of the radius
+_GRID_ERROR = 6e-4  # the share of a charge that can be missed between its points
+# Levels for the pairs outside, and limits for a pull, as shares of the highest level that is free.
+_LEVELS = (0.97, 0.92, 0.85, 0.75, 0.6, 0.4, 0.2)
+_LIMITS = np.array([8, 4, 2.5, 1.8, 1.4, 1.2, 1.1, 1.05, 1.02, 1, 0.99, 0.98, *_LEVELS])
+_NEAR = (40, 400)  # the most variables that are bounded by an eigenvalue: at first, and if need be
 
 
-class _Allowance:
-    """The highest level at which a variable outside adds nothing, given its other square term."""
+@dataclass(frozen=True, eq=False)
+class Completion:
+    """A leaf, how far the variables outside are from adding nothing, and each one's blame."""
 
-    def __init__(self, region: Region, prices: Multipliers, least: float, most: float) -> None:
-        thresholds, _, sides = np.reshape(region.counts, (-1, 3)).T
-        r = region.radius
-        y = np.concatenate([r * _GRID, thresholds, thresholds * (1 - 1e-9)])
-        bonus = np.maximum(prices.count_prices, 0) * sides @ np.less_equal.outer(thresholds, y)
-        # The variable adds y · (level (r − y) + square · y − paid).
-        paid = prices.sum_price + prices.norm_price * y
-        paid += (prices.budget_price * y**region.q - bonus) / y
-        self._squares = np.linspace(least, most, 48)
-        self._levels = ((paid - np.outer(self._squares, y)) / (r - y)).min(axis=1)
-
-    def __call__(self, squares: Floats) -> Floats:
-        return np.interp(squares, self._squares, self._levels)
+    leaf: Leaf
+    overshoot: float
+    blame: Floats
 
 
 def complete(
     bounder: Bounder, region: Region, working: Ints, prices: Multipliers, room: float
-) -> Leaf:
-    """Choose the level for pairs of outside variables, and pulls for the rows that need them.
+) -> Completion:
+    """Choose the level for the pairs outside, the near variables and their pulls.
 
-    The bound may rise by `room`, which buys curvature for the outside variables to lean on.
+    The bound may rise by `room`. That buys curvature: in P, for the pulls to lean on, and in each
+    variable's own term, to absorb the solver's error.
     """
-    covariance, neighbours, n = bounder.covariance, bounder.neighbours, len(working)
-    slack = prices.slack + _ROOM_FOR_SLACK * room * np.eye(n)
-    prices = replace(prices, slack=slack, norm_price=prices.norm_price + room)
-    if n == covariance.p:
-        return Leaf(working, prices, 0.0, np.arange(0), np.zeros((0, n)))
-    weights = region.weights_outside(working)
-    outside = np.flatnonzero(weights)
-    own, size = covariance.diagonal[outside], abs(prices.norm_price)
-    allowance = _Allowance(region, prices, own.min(), max(own.max(), prices.norm_price) + size)
-    highest = max(float(allowance(own).min()), 0.0)
-
-    fewest = np.inf
-    for share in _LEVEL_SHARES:
-        excess = neighbours.excess(np.maximum(share * highest, neighbours.floor), weights)
-        allowed = allowance(own + excess[outside])
-        short = (share * highest - allowed).clip(0, highest)
-        if (shortfall := short.sum() + 1e-3 * highest * np.count_nonzero(short)) < fewest:
-            fewest, level, limits = shortfall, share * highest, allowed
-        if fewest == 0:
-            break
-    limits = level + _LIMIT_SHARE * np.maximum(limits - level, 0)
-    entries = covariance.rows(working).T[outside]
-    near = (2 * gains(entries, bounder.problem) - prices.levels).max(axis=1) > limits
-    pulls = _pulls(
-        np.ascontiguousarray(slack),
-        np.ascontiguousarray(entries[near]),
-        prices.levels.copy(),
-        limits[near],
-        _DEAREST_PULL * (highest + 1e-3 * size),
-        bounder.problem.nonnegative,
-    )
-    return Leaf(working, prices, level, outside[near], pulls)
-
-
-@kernel
-def _pulls(
-    P: Floats, entries: Floats, levels: Floats, limits: Floats, dearest: float, nonnegative: bool
-) -> Floats:
-    """For each row s, minimise v'Pv subject to 2|s − Pv| − levels ≤ limit.
-
-    That is the dual of a lasso, solved by coordinate descent. A limit that costs more than
-    `dearest` is raised.
-    """
-    pulls = np.zeros(entries.shape)
-    for j in range(len(entries)):
-        v, left, limit, rise = pulls[j], entries[j].copy(), limits[j], dearest / 16
-        for _ in range(12):
-            moved, cost = 0.0, 0.0
-            for _ in range(25):
-                moved = _sweep(P, v, left, levels, limit, nonnegative)
-                if moved < 1e-3 * dearest:
-                    break
-            for k in range(len(v)):
-                cost += v[k] * (entries[j, k] - left[k])
-            if cost <= dearest and moved < 1e-2 * dearest:
+    slack, p = prices.slack + 0.7 * room * np.eye(len(working)), bounder.covariance.p
+    prices = prices._replace(slack=slack, norm_price=prices.norm_price + room)
+    if len(working) == p:
+        return Completion(Leaf.bare(working, prices), 0.0, np.zeros(p))
+    outside, tried = _Outside(bounder, region, working, prices), []
+    for most in _NEAR:
+        overshoot = np.inf
+        for level in _LEVELS:
+            tried.append(found := outside.attempt(level, most))
+            if found.overshoot <= 0:
+                return found
+            if not found.overshoot < overshoot:
                 break
-            limit, rise = limit + rise, 1.6 * rise
-    return pulls
+            overshoot = found.overshoot
+        if len(found.leaf.near) < most:
+            break
+    # The overshoot counts once in the norm's price, but otherwise once for every variable.
+    best = min(tried, key=lambda found: found.overshoot)
+    prices = best.leaf.multipliers
+    prices = prices._replace(norm_price=prices.norm_price + best.overshoot)
+    return replace(best, leaf=replace(best.leaf, multipliers=prices))
 
 
-@kernel
-def _sweep(
-    P: Floats, v: Floats, left: Floats, levels: Floats, limit: float, nonnegative: bool
-) -> float:
-    """Update each entry of v, and with it left = s − Pv. Return the largest change in left."""
-    moved = 0.0
-    for k in range(len(v)):
-        if not P[k, k] > 0:
-            continue
-        free, room = left[k] + P[k, k] * v[k], max(limit + levels[k], 0.0) / 2
-        over = max(free - room, 0.0) - (0.0 if nonnegative else max(-free - room, 0.0))
-        change = over / P[k, k] - v[k]
-        if change != 0:
-            v[k] += change
-            moved = max(moved, abs(change) * P[k, k])
-            for i in range(len(v)):
-                left[i] -= change * P[k, i]
-    return moved
+class _Outside:
+    """A variable that may be zero adds y (linear + (diagonal − level) y − paid(y)) to the bound."""
+
+    def __init__(
+        self, bounder: Bounder, region: Region, working: Ints, prices: Multipliers
+    ) -> None:
+        covariance, r = bounder.covariance, region.radius
+        self.bounder, self.box = bounder, region.on(working)
+        self.entries = covariance.rows(working).T
+        rows, P, shift = inside(covariance.submatrix(working), self.box, prices)
+        tau = prices.norm_price + shift
+
+        thresholds, _, sides = region.count_table
+        self.y = y = np.concatenate([r * _GRID, thresholds, thresholds * (1 - 1e-9)])
+        bonus = np.maximum(prices.count_prices, 0) * sides @ np.less_equal.outer(thresholds, y)
+        spent = max(prices.budget_price, 0) * y**region.q - bonus
+        self.paid = prices.sum_price + tau * y + (spent - _GRID_ERROR * np.abs(spent)) / y
+        variance = np.delete(covariance.diagonal, working).max()
+        self.highest = max(((self.paid - variance * y) / (r - y)).min(), 1e-6 * covariance.scale)
+
+        # A solver leaves unused what the idle variables of the working set could add to P.
+        unused = (
+            self.allowed(rows.linear, rows.levels) - covariance.diagonal[working] - P.diagonal()
+        )
+        self.P = P + np.diag(np.maximum(unused, 0) * (self.box.low == 0))
+        self.bare = Leaf.bare(working, prices._replace(slack=self.P, norm_price=tau))
+
+    def allowed(self, linear: Floats, levels: Floats) -> Floats:
+        """Return the largest diagonal entry with which a variable adds nothing."""
+        return np.asarray(((self.paid - linear[:, None]) / self.y).min(axis=1) + levels)
+
+    def attempt(self, level: float, most: int) -> Completion:
+        """Complete the leaf with one level, and at most so many near variables."""
+        bounder, diagonal = self.bounder, self.bounder.covariance.diagonal
+        leaf = replace(self.bare, outside_level=level * self.highest)
+        rows, _, excess = bounder.outside(self.box, leaf, self.P)
+        need = diagonal + excess - self.allowed(rows.linear, rows.levels)
+        involved = (excess > 0) | (rows.levels > leaf.outside_level) | (need > 0)
+        involved[leaf.working] = False
+        near = np.flatnonzero(involved)[np.argsort(-need[involved])[:most]]
+
+        limits = self.highest * _LIMITS[level <= _LIMITS]
+        # A pull costs its own diagonal entry, and about as much again in those of its neighbours.
+        worth = self.allowed(self.box.radius * limits, limits) / 2
+        entries, levels = np.ascontiguousarray(self.entries[near]), leaf.multipliers.levels
+        pulls = best_pulls(self.P, entries, levels, limits, worth, bounder.neighbours.nonnegative)
+        leaf = replace(leaf, near=near, pulls=pulls)
+
+        rows, left, excess = bounder.outside(self.box, leaf, self.P)
+        ceilings = self.allowed(rows.linear, rows.levels) - excess
+        blame = diagonal - ceilings
+        blame[leaf.working] = blame[near] = -np.inf
+        # A variable that is far over by itself must not hide the others.
+        hopeless = 0.1 * self.highest
+        clipped = np.maximum(ceilings[near], left.diagonal() - hopeless)
+        values, vectors = np.linalg.eigh(left - np.diag(clipped))
+        top = values.max(initial=-np.inf) + hopeless * np.count_nonzero(clipped > ceilings[near])
+        overshoot = max(top, blame.max())
+        blame[near] = vectors**2 @ np.maximum(values, 0)
+        return Completion(replace(leaf, ceilings=clipped), overshoot, blame)

@@ -62,3 +62,13 @@ class Unknowns:
         columns += self.count
         self.count = int(columns.max()) + 1
         return Linear(columns[..., None], np.ones((*shape, 1)))
+
+
+def interleaved(*parts: Linear) -> Linear:
+    """Return the first entry of each vector, then the second entry of each, and so on."""
+    shape = len(parts[0]), len(parts), max(part.columns.shape[1] for part in parts)
+    columns, weights = np.zeros(shape, dtype=np.int64), np.zeros(shape)
+    for place, part in enumerate(parts):
+        terms = part.columns.shape[1]
+        columns[:, place, :terms], weights[:, place, :terms] = part.columns, part.weights
+    return Linear(columns.reshape(-1, shape[2]), weights.reshape(-1, shape[2]))

@@ -1,0 +1,53 @@
+"""Let a variable outside the working set lean on the curvature within it."""
+
+import numpy as np
+
+from cvxspca.arrays import Floats
+from cvxspca.jit import kernel
+
+
+@kernel
+def best_pulls(
+    P: Floats, entries: Floats, levels: Floats, limits: Floats, worth: Floats, nonnegative: bool
+) -> Floats:
+    """For each row s, minimise v'Pv subject to 2|s − Pv| − levels ≤ limit.
+
+    That is the dual of a lasso, solved by coordinate descent. The limits are tried in falling
+    order, for as long as the gain in their `worth` exceeds the cost v'Pv.
+    """
+    pulls = np.zeros(entries.shape)
+    for j in range(len(entries)):
+        v, left, best = np.zeros(len(P)), entries[j].copy(), -np.inf
+        for step in range(len(limits)):
+            for _ in range(30):
+                if _sweep(P, v, left, levels, limits[step], nonnegative) <= 2e-4 * limits[step]:
+                    break
+            cost = 0.0
+            for k in range(len(v)):
+                cost += v[k] * (entries[j, k] - left[k])
+            if not worth[step] - cost > best:
+                break
+            best = worth[step] - cost
+            for k in range(len(v)):
+                pulls[j, k] = v[k]
+    return pulls
+
+
+@kernel
+def _sweep(
+    P: Floats, v: Floats, left: Floats, levels: Floats, limit: float, nonnegative: bool
+) -> float:
+    """Update each entry of v, and with it left = s − Pv. Return the largest change in left."""
+    moved = 0.0
+    for k in range(len(v)):
+        if not P[k, k] > 0:
+            continue
+        free, room = left[k] + P[k, k] * v[k], max(limit + levels[k], 0.0) / 2
+        over = max(free - room, 0.0) - (0.0 if nonnegative else max(-free - room, 0.0))
+        change = over / P[k, k] - v[k]
+        if change != 0:
+            v[k] += change
+            moved = max(moved, abs(change) * P[k, k])
+            for i in range(len(v)):
+                left[i] -= change * P[k, i]
+    return moved
