@@ -23,6 +23,7 @@ FROM_FOLDER = ("spambase", "communities", "eisen2", "stocks", "colon", "lymphoma
 
 def run(context: Context) -> list[Table]:
     """Measure each table."""
+    cs.SparsePCA(COMPONENTS).fit(factor_data(50, 200))  # loads the compiled code
     return [_peers(context), _deflations(context), _scaling(context)]
 
 
@@ -115,7 +116,8 @@ def _peers(context: Context) -> Table:
     method = (
         "Three components, each with as many non-zeros as the peer's. Variance is the share in the "
         "span of the loadings. The tuning of scikit-learn's penalty is not timed. A matrix from "
-        "the data folder becomes rows that have it as their covariance. Only cvxspca makes proofs."
+        "the data folder becomes rows that have it as their covariance. abess gets zero rows "
+        "added to wide data, which it cannot take otherwise. Only cvxspca makes proofs."
     )
     return Table("Against other estimators", method, rows, ratios)
 
@@ -145,7 +147,7 @@ def _peak_megabytes(call: Callable[[], object]) -> float:
 
 
 def _scaling(context: Context) -> Table:
-    shapes = [(300, 30)] if context.quick else [(200_000, 100), (500, 500), (60, 20_000)]
+    shapes = [(300, 30)] if context.quick else [(200_000, 100), (500, 500), (60, 10_000)]
     rows = []
     for n, p in shapes:
         X = factor_data(n, p)

@@ -28,6 +28,13 @@ LEAST_NOVELTY = 0.18
 _MOST_SWEEPS = 200
 
 
+def _is_free(problem: Problem) -> bool:
+    """Say whether the answer is an eigenvector, which local search would only blur."""
+    return (
+        not problem.q and not problem.nonnegative and problem.k + len(problem.exclude) == problem.p
+    )
+
+
 class Generalized:
     """Local search for one set of components, or for several sets that differ in k alone."""
 
@@ -63,7 +70,7 @@ class Generalized:
 
     def guess(self, problem: Problem, others: Floats, monitor: Monitor) -> Floats:
         """Find a good component without proving it."""
-        if self.exchange:
+        if self.exchange and not _is_free(problem):
             b = self.exchange.guess(problem.k, others)
         else:
             deflation = Deflation("generalized", independent(others)) if len(others) else None
@@ -74,6 +81,8 @@ class Generalized:
 
     def improve(self, problem: Problem, others: Floats, b: Floats, monitor: Monitor) -> Floats:
         """Raise the gain of one component by local search."""
+        if _is_free(problem):
+            return b
         if self.exchange:
             found = self.exchange.improve(problem.k, others, b, self.ridge, self._tolerance / 4)
         else:
@@ -106,6 +115,8 @@ class Generalized:
         W = np.empty((0, self.covariance.p))
         for problem in problems:
             W = np.vstack([W, self.guess(problem, W, monitor)])
+        if all(map(_is_free, problems)):
+            return W
         if self.exchange:
             W = self.exchange.explore([one.k for one in problems], W, monitor)
         return self.settle(problems, W, monitor)

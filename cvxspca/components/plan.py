@@ -1,6 +1,6 @@
 """What is asked of several components, and what is found for one of them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self, TypeAlias
 
@@ -77,7 +77,7 @@ class Plan:
 
 
 def _one_each(name: str, budgets: Any, m: int) -> list[Any]:
-    if isinstance(budgets, str) or not isinstance(budgets, Iterable):
+    if isinstance(budgets, str) or not np.iterable(budgets):
         return [budgets] * m
     if len(listed := list(budgets)) != m:
         raise InputError(f"{name} has {len(listed)} entries, but n_components is {m}")

@@ -1,13 +1,13 @@
 """Run one task for each fold or resample of a table, through joblib."""
 
-import math
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from joblib import Parallel, delayed, effective_n_jobs
+from joblib import Parallel, delayed
 
 from cvxspca.arrays import Ints
 from cvxspca.components.observations import Missing, complete_rows, take_rows
@@ -47,22 +47,37 @@ class Rows:
         parts: Sequence[_Part],
         time_limit: float | None,
         n_jobs: int | None,
-    ) -> tuple[list[_Result], int]:
-        """Return the result for each part, and how many of them the time limit cut short."""
+    ) -> tuple[list[_Result], bool]:
+        """Return the results of the parts that finish in time, and whether all did.
+
+        If none does, the one result is what the first part had when time ran out.
+        """
         if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
             raise InputError(f"n_jobs must be a whole number other than 0, not {n_jobs!r}")
-        # Each task gets its share, as workers on other machines have no clock in common.
-        seconds = Monitor(time_limit).remaining / math.ceil(len(parts) / effective_n_jobs(n_jobs))
+        # The time of day is the only clock that workers on other machines share.
+        deadline = time.time() + Monitor(time_limit).remaining
+        jobs = (_Job(task, self, part, deadline, j == 0) for j, part in enumerate(parts))
         try:
-            done = Parallel(n_jobs)(delayed(_timed)((task, self, part, seconds)) for part in parts)
+            done = Parallel(n_jobs)(map(delayed(_run), jobs))
         except InputError as error:
             self.covariance(np.arange(self.X.shape[0]))  # a fault of the whole table comes first
             raise InputError(f"in one fold or resample of the rows, {error}") from None
-        return [result for result, _ in done], sum(is_cut for _, is_cut in done)
+        finished = [result for result, is_finished in done if is_finished]
+        return finished or [done[0][0]], len(finished) == len(parts)
 
 
-def _timed(job: tuple[Callable[..., _Result], Rows, Any, float]) -> tuple[_Result, bool]:
-    # One tuple, as Dask scatters large arguments, and what is scattered is lost with its worker.
-    task, rows, part, seconds = job
-    monitor = Monitor(seconds)
-    return task(rows, part, monitor), bool(monitor.stop)
+class _Job(NamedTuple):
+    """A tuple, as Dask scatters other large arguments, and those are lost with their worker."""
+
+    task: Callable[[Rows, Any, Monitor], Any]
+    rows: Rows
+    part: Any
+    deadline: float
+    is_first: bool
+
+
+def _run(job: _Job) -> tuple[Any, bool]:
+    monitor = Monitor(max(0.0, job.deadline - time.time()))
+    if monitor.stop and not job.is_first:
+        return None, False
+    return job.task(job.rows, job.part, monitor), not monitor.stop

@@ -36,7 +36,7 @@ class CrossValidation:
         Rising.
     scores : ndarray of shape (folds, len(ks))
     complete : bool
-        False if the time limit cut a fold short, which may have lowered its scores.
+        False if the time limit left folds out of `scores`.
 
     Examples
     --------
@@ -89,7 +89,7 @@ class CrossValidation:
             f"{k:>5}  {mean:>9.2%}  {error:>14.2%}{'  <- chosen' * (k == self.k)}"
             for k, mean, error in zip(self.ks, self.mean, self.standard_error, strict=True)
         )
-        note = [] if self.complete else ["The time limit cut the folds short."]
+        note = [] if self.complete else [f"The time limit left {len(self.scores)} fold(s)."]
         return "\n".join(["    k  explained  standard error", *rows, *note])
 
 
@@ -107,7 +107,7 @@ def cross_validate(
     include: Variables = None,
     exclude: Variables = None,
     nonnegative: bool = False,
-    time_limit: float | None = 60,
+    time_limit: float | None = None,
     n_jobs: int | None = None,
 ) -> CrossValidation:
     """Score each k by the share of held-out variance in the span of its components.
@@ -128,8 +128,8 @@ def cross_validate(
         As for `Covariance.from_data`, within each fold.
     deflation, refine, include, exclude, nonnegative
         As for `solve_components`.
-    time_limit : float or None
-        Seconds for all the folds.
+    time_limit : float, optional
+        Seconds, after which only the folds that have finished count.
     n_jobs : int, optional
         Folds to run at once, through joblib.
 
@@ -164,8 +164,8 @@ def cross_validate(
     ks = sorted({min(whole_number("each of ks", k), widest.k) for k in ks})
     rows = Rows(X, named, standardize, missing)
     task = partial(_fold_scores, [plan(k) for k in ks])
-    scores, cut_short = rows.map(task, _folds(rows, cv), time_limit, n_jobs)
-    return CrossValidation(tuple(ks), np.array(scores), not cut_short)
+    scores, complete = rows.map(task, _folds(rows, cv), time_limit, n_jobs)
+    return CrossValidation(tuple(ks), np.array(scores), complete)
 
 
 def _folds(rows: Rows, cv: int | Iterable[_Fold]) -> list[_Fold]:

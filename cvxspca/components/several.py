@@ -17,6 +17,14 @@ from cvxspca.solution import Solution
 __all__ = ["Components", "solve_components"]
 
 
+def own_covariance(S: MatrixLike) -> Covariance:
+    """Check a matrix and copy it, since the result keeps it and the caller may change it."""
+    covariance = as_covariance(S)
+    return (
+        covariance if covariance is S else Covariance(covariance.dense().copy(), covariance.names)
+    )
+
+
 def solve_components(
     S: MatrixLike,
     n_components: int,
@@ -76,9 +84,7 @@ def solve_components(
     True
     """
     with Monitor(time_limit, progress) as monitor:
-        covariance = as_covariance(S)
-        if covariance is not S:  # the result keeps the matrix, which the caller may change
-            covariance = Covariance(covariance.dense().copy(), covariance.names)
+        covariance = own_covariance(S)
         plan = Plan.stated(
             covariance.names,
             n_components,

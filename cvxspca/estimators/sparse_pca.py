@@ -9,11 +9,12 @@ import numpy as np
 
 from cvxspca.components.observations import Missing, sample_of
 from cvxspca.components.plan import Budgets, Counts
-from cvxspca.components.several import solve_components
+from cvxspca.components.several import own_covariance, solve_components
 from cvxspca.covariance import Covariance, as_covariance, checks
 from cvxspca.covariance.estimate import Sample
 from cvxspca.errors import InputError
 from cvxspca.estimators.base import Decomposition
+from cvxspca.estimators.patience import TimeLimit, seconds
 from cvxspca.problem import Variables
 
 _DEFAULT_K = 5
@@ -37,8 +38,11 @@ class SparsePCA(Decomposition):
         matrix no mean is known, so `transform` takes observations as already centred.
     missing : {"error", "drop", "pairwise"}
         As for `Covariance.from_data`.
-    gap, time_limit, solver, solver_options, n_jobs, progress
-        As for `solve`. The time limit is for the whole set, and reaching it gives a warning.
+    time_limit : float, "auto" or None
+        Seconds for the whole set. Reaching it gives a warning. "auto" is 5 and some more for a
+        large matrix, or 60 for q > 0.
+    gap, solver, solver_options, n_jobs, progress
+        As for `solve`.
 
     Attributes
     ----------
@@ -85,7 +89,7 @@ class SparsePCA(Decomposition):
         exclude: Variables = None,
         nonnegative: bool = False,
         gap: float | None = None,
-        time_limit: float | None = 60,
+        time_limit: TimeLimit = "auto",
         solver: str | None = None,
         solver_options: Mapping[str, Any] | None = None,
         n_jobs: int | None = None,
@@ -119,11 +123,17 @@ class SparsePCA(Decomposition):
             Observations in rows, or the matrix if `covariance` is "precomputed".
         y : ignored
         """
+        covariance, sample = self._matrix(X)
         options = self.get_params()
         for name in ("standardize", "covariance", "missing"):
             del options[name]
         if self.k is None and self.q is None and self.rho is None:
             options["k"] = _DEFAULT_K
+        options["time_limit"] = seconds(self.time_limit, covariance, self.n_components, self.q)
+        self._keep(replace(solve_components(covariance, **options), sample=sample))
+        return self
+
+    def _matrix(self, X: Any) -> tuple[Covariance, Sample]:
         if self.covariance not in ("empirical", "precomputed"):
             raise InputError(
                 f"covariance must be 'empirical' or 'precomputed', not {self.covariance!r}"
@@ -132,13 +142,11 @@ class SparsePCA(Decomposition):
         if self.covariance == "empirical" and not isinstance(X, Covariance):
             _require_observations(X)
             covariance = Covariance.from_data(X, self.standardize, missing=self.missing)
-            self._keep(solve_components(covariance, **options))
         elif self.standardize:
-            correlations, sample = _standardized(as_covariance(X))
-            self._keep(replace(solve_components(correlations, **options), sample=sample))
+            return _standardized(as_covariance(X))
         else:
-            self._keep(solve_components(X, **options))
-        return self
+            covariance = own_covariance(X)
+        return covariance, sample_of(covariance)
 
 
 def _require_observations(X: Any) -> None:
@@ -152,7 +160,7 @@ def _require_observations(X: Any) -> None:
     labels = checks.column_labels(X)
     if labels and isinstance(labels[0], str) and labels == list(getattr(X, "index", ())):
         raise InputError(f"{complaint}; if its rows are observations, drop their labels")
-    warnings.warn(complaint, stacklevel=3)
+    warnings.warn(complaint, stacklevel=4)
 
 
 def _standardized(covariance: Covariance) -> tuple[Covariance, Sample]:

@@ -11,6 +11,7 @@ from cvxspca.components.selection import cross_validate
 from cvxspca.components.several import solve_components
 from cvxspca.covariance import Covariance
 from cvxspca.estimators.base import Decomposition
+from cvxspca.estimators.patience import TimeLimit, seconds
 from cvxspca.monitor import Monitor
 from cvxspca.problem import Variables
 
@@ -30,8 +31,9 @@ class SparsePCACV(Decomposition):
         A number of folds splits the rows at random, the same way every time.
     standardize, missing, deflation, refine, include, exclude, nonnegative, gap, progress
         As for `SparsePCA`.
-    time_limit : float or None
-        Seconds, of which the folds get at most half.
+    time_limit : float, "auto" or None
+        Seconds, of which the folds get at most half. "auto" lets the folds finish, and limits the
+        final fit as in `SparsePCA`.
     n_jobs : int, optional
         Workers for the folds and for the final search, through joblib.
 
@@ -65,7 +67,7 @@ class SparsePCACV(Decomposition):
         exclude: Variables = None,
         nonnegative: bool = False,
         gap: float | None = None,
-        time_limit: float | None = 60,
+        time_limit: TimeLimit = "auto",
         n_jobs: int | None = None,
         progress: bool | None = None,
     ) -> None:
@@ -94,7 +96,8 @@ class SparsePCACV(Decomposition):
         y, groups : array, optional
             Passed to a splitter.
         """
-        clock, X = Monitor(self.time_limit), self._checked(X, reset=True)
+        clock = Monitor(None if self.time_limit == "auto" else self.time_limit)
+        X = self._checked(X, reset=True)
         covariance = Covariance.from_data(X, self.standardize, missing=self.missing)
         shared = {name: getattr(self, name) for name in _SHARED}
         is_splitter = hasattr(self.cv, "get_n_splits")
@@ -108,8 +111,13 @@ class SparsePCACV(Decomposition):
             **shared,
         )
         if not self.cross_validation_.complete:
-            warnings.warn("the time limit cut the folds short", ConvergenceWarning, stacklevel=2)
+            message = (
+                f"the time limit left {len(self.cross_validation_.scores)} fold(s) to choose k"
+            )
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
         self.k_ = self.cross_validation_.k
-        shared |= {"gap": self.gap, "time_limit": clock.remaining, "progress": self.progress}
+        left = self.time_limit if self.time_limit == "auto" else clock.remaining
+        limit = seconds(left, covariance, self.n_components, None)
+        shared |= {"gap": self.gap, "time_limit": limit, "progress": self.progress}
         self._keep(solve_components(covariance, k=self.k_, **shared))
         return self

@@ -30,7 +30,7 @@ def bootstrap(
     n_resamples: int = 100,
     *,
     random_state: int | np.random.Generator | None = 0,
-    time_limit: float | None = 60,
+    time_limit: float | None = None,
     n_jobs: int | None = None,
 ) -> "pd.DataFrame":
     """Refit to rows drawn with replacement, and count how often each variable is chosen.
@@ -47,8 +47,8 @@ def bootstrap(
     n_resamples : int
     random_state : int, Generator or None
         The result does not depend on `n_jobs`.
-    time_limit : float or None
-        Seconds for all the refits. Reaching it gives a warning.
+    time_limit : float, optional
+        Seconds for the refits, after which only the finished ones count, with a warning.
     n_jobs : int, optional
         Refits to run at once, through joblib.
 
@@ -77,9 +77,9 @@ def bootstrap(
     rows = Rows(with_columns(X, result.names), result.names, model.standardize, model.missing)
     task = partial(_chosen, result.plan, result.loadings, rows.usable())
     generators = np.random.default_rng(random_state).spawn(count)
-    supports, cut_short = rows.map(task, generators, time_limit, n_jobs)
-    if cut_short:
-        message = f"the time limit cut {cut_short} of {count} refits short"
+    supports, complete = rows.map(task, generators, time_limit, n_jobs)
+    if not complete:
+        message = f"the time limit left {len(supports)} of {count} resamples"
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
     chosen = np.array(supports)
     shares = np.vstack([chosen.mean(axis=0), chosen.any(axis=1).mean(axis=0)])

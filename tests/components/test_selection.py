@@ -74,7 +74,7 @@ def test_fold_with_no_complete_row(missing):
 
 def test_time_limit_is_reported():
     result = cs.cross_validate(factors(30, 6, [3]), time_limit=0)
-    assert not result.complete
+    assert (result.complete, result.scores.shape) == (False, (1, 6))
     assert "time limit" in str(result)
 
 

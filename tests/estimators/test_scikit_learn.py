@@ -75,6 +75,8 @@ def test_splitter_with_groups():
 def test_time_limit_warns():
     with pytest.warns(ConvergenceWarning, match="not proven"):
         cs.SparsePCA(k=6, time_limit=0).fit(factors(30, 30, []))
+    with pytest.warns(ConvergenceWarning, match="left 1 of 100"):
+        cs.bootstrap(cs.SparsePCA(), factors(30, 8, []), time_limit=0)
 
 
 def test_unfitted():

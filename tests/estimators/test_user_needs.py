@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from sklearn.datasets import load_breast_cancer
 from sklearn.decomposition import PCA
 
 import cvxspca as cs
@@ -169,6 +170,12 @@ def test_side_constraints_by_name(cars):
     best = brute_force(cars.corr(), 3, include=[6], exclude=[1], nonnegative=True)
     assert model.explained_variance_[0] == pytest.approx(best)
     assert cs.verify(model.covariance_, model.solutions_[0].certificate) >= best
+
+
+def test_no_sparsity_is_pca_in_very_different_units():
+    X = load_breast_cancer().data
+    ours, theirs = cs.SparsePCA(10, k=30).fit(X), PCA(10, svd_solver="full").fit(X)
+    np.testing.assert_allclose(ours.components_, theirs.components_, atol=1e-7)
 
 
 @pytest.mark.parametrize("deflation", [None, "hotelling", "projection", "schur", "orthogonal"])
