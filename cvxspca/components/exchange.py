@@ -22,7 +22,7 @@ _LEAST_POOL, _LARGEST_POOL = 256, 3000
 # Far from the answer, a strong ridge converges sooner, and on components that are more distinct.
 _RIDGE = 0.2
 _SEEDS = 6
-_SINGLE_TRIALS = 16
+_RETRIES = 30
 _ROUGH, _FINE = 1e-4, 1e-7
 _MOST_SWEEPS = 2000
 _PATIENCE = 6  # restarts in a row that may fail, for each component
@@ -87,18 +87,19 @@ class Exchange:
         self._sow(V, 0, k, 0, _SEEDS)
         return np.asarray(self._widened(V)[0])
 
-    def best_single(self, k: int, b: Floats, monitor: Monitor) -> Floats:
-        """Return b, or a better first component from one of many seeds."""
-        best = self._narrowed(b[None])
-        swaps.climb(self._S, best, 0, k, self._fixed, 1.0, _FINE, NOISE)
+    def retry(self, k: int, others: Floats, b: Floats, ridge: float, monitor: Monitor) -> Floats:
+        """Return the best of the components that b and many seeds lead to."""
+        best = self._narrowed(np.vstack([b, others]))
+        swaps.climb(self._S, best, 0, k, self._fixed, ridge, _FINE, NOISE)
         visited, most, work = best[0] != 0, swaps.explained(self._S, best), 0
-        for _ in range(_SINGLE_TRIALS):
+        for _ in range(_RETRIES):
             if visited.all() or work > _TRIAL_WORK or monitor.stop:
                 break
-            V, seed = np.zeros_like(best), int(visited.argmin())
-            work += swaps.sow(self._S, V, 0, k, self._fixed, self._seeds[seed:], 1)
-            work += swaps.climb(self._S, V, 0, k, self._fixed, 1.0, _FINE, NOISE)[1]
-            visited |= V[0] != 0
+            V, seed = best.copy(), int(visited.argmin())
+            work += swaps.sow(self._S, V, 0, k, self._fixed, self._seeds[seed : seed + 1], 1)
+            work += swaps.climb(self._S, V, 0, k, self._fixed, ridge, _FINE, NOISE)[1]
+            # In a small pool every variable can be a seed; in a large one, the seeds spread out.
+            visited |= (V[0] != 0) & (len(visited) > _RETRIES)
             visited[seed] = True
             if (value := swaps.explained(self._S, V)) > most + _FINE * abs(most):
                 best, most = V, value

@@ -45,7 +45,10 @@ def unproven(covariance: Covariance, plans: Sequence[Plan], monitor: Monitor) ->
     """Return good loadings for each of some plans that differ in k alone, and rise in it."""
     local = Generalized(covariance, plans[-1].problems, QUICK.gap, monitor)
     if plans[-1].refine:
-        return [local.good_set(plan.problems, monitor) for plan in plans]
+        return [
+            local.retried(plan.problems, local.good_set(plan.problems, monitor), monitor)
+            for plan in plans
+        ]
     path = local.single_path([plan.problems[0] for plan in plans], monitor)
     sets = []
     for plan, first in zip(plans, path, strict=True):

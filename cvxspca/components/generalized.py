@@ -105,10 +105,22 @@ class Generalized:
         """Find a good first component for each of a rising sequence of k."""
         if not self.exchange:
             return [each.loadings for each in search(self.covariance, problems, QUICK, monitor)]
-        path = [self.guess(problems[0], np.empty((0, self.covariance.p)), monitor)]
+        none = np.empty((0, self.covariance.p))
+        path = [self.guess(problems[0], none, monitor)]
         for problem in problems:
-            path.append(self.exchange.best_single(problem.k, path[-1], monitor))
+            path.append(self.exchange.retry(problem.k, none, path[-1], self.ridge, monitor))
         return path[1:]
+
+    def retried(self, problems: Sequence[Problem], W: Floats, monitor: Monitor) -> Floats:
+        """Seek each component from many seeds, in place of the exact search that proves it."""
+        if not self.exchange:
+            return W
+        for j in reversed(range(len(W))):
+            others = np.delete(W, j, axis=0)
+            b = self.exchange.retry(problems[j].k, others, W[j], self.ridge, monitor)
+            if self.beats(others, b, self.gain(others, W[j])):
+                W = self.settle(problems, np.insert(others, j, b, axis=0), monitor)
+        return W
 
     def good_set(self, problems: Sequence[Problem], monitor: Monitor) -> Floats:
         """Find all the components without proving them."""

@@ -15,7 +15,7 @@ from cvxspca.parameters import whole_number
 
 TimeLimit: TypeAlias = float | Literal["auto"] | None
 
-_LEAST_SECONDS, _LQ_SECONDS = 5.0, 60.0
+_SECONDS_EACH, _MOST_SECONDS, _LQ_SECONDS = 5.0, 20.0, 60.0
 _PRODUCTS_A_SECOND = 2e9  # well below what one core does
 
 
@@ -27,8 +27,9 @@ def seconds(time_limit: TimeLimit, covariance: Covariance, m: int, q: float | No
         return _LQ_SECONDS
     _compile()
     depth = 0 if covariance.is_dense or not covariance.sample else min(covariance.sample.n, 1000)
-    passes = whole_number("n_components", m) + 1
-    return _LEAST_SECONDS + passes * covariance.p**2 * (depth + 30) / _PRODUCTS_A_SECOND
+    m = whole_number("n_components", m)
+    reading = (m + 1) * covariance.p**2 * (depth + 30) / _PRODUCTS_A_SECOND
+    return min(m * _SECONDS_EACH, _MOST_SECONDS) + reading
 
 
 @cache

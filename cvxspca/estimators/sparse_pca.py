@@ -39,8 +39,8 @@ class SparsePCA(Decomposition):
     missing : {"error", "drop", "pairwise"}
         As for `Covariance.from_data`.
     time_limit : float, "auto" or None
-        Seconds for the whole set. Reaching it gives a warning. "auto" is 5 and some more for a
-        large matrix, or 60 for q > 0.
+        Seconds for the whole set. Reaching it gives a warning. "auto" is 5 a component up to 20,
+        and some more for a large matrix; or 60 for q > 0.
     gap, solver, solver_options, n_jobs, progress
         As for `solve`.
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from scipy import sparse
-from sklearn.datasets import load_wine
+from sklearn.datasets import load_breast_cancer, load_wine
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, GroupKFold
@@ -85,12 +85,12 @@ def test_unfitted():
 
 
 def test_bootstrap_counts_what_proven_refits_choose():
-    X, model = mtcars(), cs.SparsePCA(2, k=3, standardize=True)
+    X, model = load_breast_cancer().data, cs.SparsePCA(3, k=6, standardize=True)
     shares = cs.bootstrap(model, X, 20, random_state=1)
     generators = np.random.default_rng(1).spawn(20)
-    refits = [model.fit(X.iloc[each.integers(32, size=32)]).components_ for each in generators]
+    refits = [model.fit(X[each.integers(569, size=569)]).components_ for each in generators]
     np.testing.assert_allclose(shares["any"], np.any(refits, axis=1).mean(axis=0), atol=0.051)
-    assert shares.sum()[["PC1", "PC2"]].tolist() == pytest.approx([3, 3])
+    assert shares.sum()[["PC1", "PC2", "PC3"]].tolist() == pytest.approx([6, 6, 6])
 
 
 def test_bootstrap_follows_components_that_change_places():
