@@ -11,9 +11,10 @@ CHOLESKY: Final = 5  # leaf: all that remains is positive definite
 DOMINANT: Final = 6  # layer, then one whole-number weight a variable; leaf
 DOMINANT_FINE: Final = 7  # layer; takes one real weight a variable; leaf
 MIXED_CHOSEN: Final = 8  # leaf: the chosen variables alone need both signs
-SPLIT: Final = 9  # unit; takes one real a variable and one share a pair; leaf
+SPLIT: Final = 9  # takes one real a variable (two if signed) and one share a pair; leaf
 RANK_ONE: Final = 10  # takes two reals a variable; leaf
 
+WHOLE_SHARE: Final = 127  # the share that fills its box
 TABLE_DEPTH: Final = 256  # how many of the largest squares of a row are summed exactly
 MAX_CANDIDATES: Final = 2**13  # the most variables in one tree
 MAX_SIGNED_INCLUDE: Final = 10  # with non-negative loadings, each subset of them is a search

@@ -58,6 +58,7 @@ class _Node:
 def _eliminate(G: Floats, pivot: int, rest: Ints) -> Floats:
     """Return the Schur complement. A pivot that is not positive leaves no positive diagonal."""
     column = G[:, pivot].take(rest, axis=1) / np.sqrt(G[:, pivot, pivot, None])
+    column[1:] = np.minimum(column[1:], 0)  # layer 1 keeps the pivot's own loading non-negative
     complement = G.take(rest, axis=1).take(rest, axis=2)
     complement -= column[:, :, None] * column[:, None, :]
     return complement
@@ -102,11 +103,9 @@ class Replay:
                 self.tau = float(self.tape.take("reals", 1)[0])
                 self.highest = max(self.highest, self.tau)
             elif kind == step.MIXED_CHOSEN:
-                self._witness(np.array([stack.pop().chosen], dtype=np.int64))
+                self._mixed_chosen(stack.pop())
             elif kind == step.MIXED:
-                mixed = self.tape.take("steps", self.tape.whole())
-                self._without(node, mixed)
-                self._witness(np.array([(*node.chosen, j) for j in mixed.tolist()], dtype=np.int64))
+                self._mixed(node, self.tape.take("steps", self.tape.whole()))
             elif kind == step.BRANCH:
                 stack.append(self._branch(node, self.tape.take("steps", 1)))
             elif kind == step.PEEL:
@@ -120,7 +119,7 @@ class Replay:
             return
         order = np.concatenate([node.chosen, node.free]).astype(np.int64)
         block = self.S.take(order, axis=0).take(order, axis=1)
-        G = -np.stack([block, np.maximum(block, 0)] if self.nonnegative else [block])
+        G = -np.stack([block] * (1 + self.nonnegative))
         G[:, range(len(order)), range(len(order))] = self.tau - block.diagonal()
         for _ in node.chosen:
             require(G[0, 0, 0] > 0, "its chosen variables beat the threshold")
@@ -162,14 +161,27 @@ class Replay:
         added = _top_sums(squares.take(everyone, axis=1), node.m - 1)
         require((added < G[gone, gone] * self._slack()).all(), "it peels a variable that matters")
 
-    def _witness(self, supports: Ints) -> None:
-        """Note that a vector of both signs does well on each support."""
-        require(self.nonnegative and supports.size, "it rules out a support by signs without cause")
-        require((np.diff(np.sort(supports)) > 0).all(), "a support repeats a variable")
-        for support in supports:
-            values, vectors = np.linalg.eigh(self.S[support[:, None], support])
-            require(vectors[:, -1].min() < 0 < vectors[:, -1].max(), "a vector has one sign only")
-            self.weakest_witness = min(self.weakest_witness, values[-1] - self.margin(values[-1]))
+    def _mixed(self, node: _Node, variables: NDArray[np.uint16]) -> None:
+        """Rule out each j by the vector that is 1 there and best on the chosen variables."""
+        self._without(node, variables)
+        chosen = np.array(node.chosen, dtype=np.int64)
+        inner, pull = self.S[chosen[:, None], chosen], self.S[chosen[:, None], variables]
+        Y = np.linalg.solve(self.tau * np.eye(len(chosen)) - inner, pull)
+        values = (Y * (inner @ Y + 2 * pull)).sum(axis=0) + self.S[variables, variables]
+        self._witness(values / (1 + (Y * Y).sum(axis=0)), (Y < 0).any(axis=0).all())
+
+    def _mixed_chosen(self, node: _Node) -> None:
+        """Rule out the chosen variables by their leading eigenvector."""
+        require(node.chosen, "it rules out a support by signs without cause")
+        inner = self.S[np.ix_(node.chosen, node.chosen)]
+        y = np.linalg.eigh(inner)[1][:, -1]
+        self._witness(np.array([y @ inner @ y / (y @ y)]), y.min() < 0 < y.max())
+
+    def _witness(self, values: Floats, have_both_signs: object) -> None:
+        """Note vectors of both signs, whose values must beat the final bound."""
+        is_sound = self.nonnegative and have_both_signs and np.isfinite(values).all()
+        require(is_sound, "it rules out a support by signs without cause")
+        self.weakest_witness = min(self.weakest_witness, values.min() - self.margin(values.min()))
 
     def _closes(self, node: _Node, kind: int) -> bool:
         self._refresh(node)
@@ -204,15 +216,15 @@ class Replay:
         return bool((_top_sums(couplings, m - 1) <= diagonal * v).all())
 
     def _splits(self, G: Floats, m: int) -> bool:
-        """Test G + U − (m − 1) Diag(a²) ≻ 0, where U_ij = a_i a_j share_ij / unit."""
-        n, unit = len(G), self.tape.whole()
-        a, shares = self.tape.take("reals", n), self.tape.take("shares", n * (n - 1) // 2)
-        lowest = -128 if self.nonnegative else -unit
-        inside = lowest <= int(shares.min(initial=0)) and int(shares.max(initial=0)) <= unit
-        require(inside and unit > 0 and m > 0 and (a >= 0).all(), "a split leaves its box")
+        """Test G + U − (m − 1) Diag(a²) ≻ 0, where U_ij is a share of a_i a_j."""
+        n = len(G)
+        a = self.tape.take("reals", n)
+        c = self.tape.take("reals", n) if self.nonnegative else a  # the box of negative shares
         H = np.zeros((n, n))
-        H[np.tri(n, k=-1, dtype=bool)] = shares
-        H *= np.outer(a / unit, a)
+        H[np.tri(n, k=-1, dtype=bool)] = self.tape.take("shares", n * (n - 1) // 2)
+        inside = (a >= 0).all() and (c >= 0).all() and (H >= -step.WHOLE_SHARE).all()
+        require(inside and m > 0, "a split leaves its box")
+        H *= np.where(H < 0, np.outer(c, c), np.outer(a, a)) / step.WHOLE_SHARE
         H.flat[:: n + 1] = -(m - 1) * a * a
         return self._is_definite(G + H)
 

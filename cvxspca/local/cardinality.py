@@ -78,6 +78,8 @@ class LocalSearch:
         """Solve on the included variables and those of highest score, k in all."""
         rank = -score
         rank[self._is_included] = -np.inf
+        if self.nonnegative:  # a variable that pulls the wrong way would only spoil the signs
+            k = min(k, max(1, int((rank < 0).sum())))
         support = rank.argpartition(k - 1)[:k]
         support.sort()
         is_known = known is not None and known.support.tobytes() == support.tobytes()
@@ -98,7 +100,7 @@ class LocalSearch:
         pull = self._pull(point)
         pull[point.support] -= self.covariance.diagonal[point.support] * point.entries
         score = self._gain(point.value, pull)
-        if len(point.support) < k:
+        if len(point.support) < k and not self.nonnegative:
             score[point.support] = _CERTAIN
         return self.largest(score, k, point)
 

@@ -4,6 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cvxspca as cs
+from cvxspca.certificates import cardinality_steps as steps
+from cvxspca.certificates.cardinality_tree import Replay
 from tests.reference import KINDS, brute_force, random_matrix
 
 PITPROPS = [1, 1.954, 2.47533135, 2.93747895, 3.40615495, 3.77095955, 3.99618964, 4.06860733]
@@ -134,3 +136,18 @@ def test_budgets_keep_their_order(pitprops):
 def test_the_same_input_gives_the_same_output():
     S = random_matrix(1, 60, "noise")
     assert np.array_equal(cs.solve(S, 10).loadings, cs.solve(S.copy(), 10).loadings)
+
+
+def test_nonnegative_local_search_does_not_get_worse_with_room_to_spare():
+    S = random_matrix(1, 30, "correlation")
+    tight = cs.solve(S, 12, nonnegative=True)
+    assert cs.solve(S, 30, nonnegative=True, gap=0.9).value >= 0.95 * tight.value
+
+
+def test_every_kind_of_leaf_meets_brute_force(every_test, monkeypatch):
+    seen, closes = set(), Replay._closes
+    monkeypatch.setattr(Replay, "_closes", lambda *a: seen.add(a[-1]) or closes(*a))
+    for seed in range(24):
+        assert_proven(random_matrix(seed, 13), (4, 7, 11)[seed % 3])
+    leaves = {steps.FEW, steps.CHOLESKY, steps.DOMINANT, steps.DOMINANT_FINE}
+    assert seen == leaves | {steps.SPLIT, steps.RANK_ONE}

@@ -1,7 +1,8 @@
 """The matrices of a node: G, a Schur complement of τI − S, and its couplings N.
 
 A node's n variables fill the leading corner of larger arrays, so nothing is allocated. The first
-axis is the layer: S itself and, for non-negative loadings, S without its negative entries.
+axis is the layer. Eliminating a variable frees its sign, so non-negative loadings get a second
+layer, a lower bound in which only the negative entries of the pivot's row are eliminated.
 """
 
 from typing import TypeAlias
@@ -109,10 +110,12 @@ def is_positive_definite(G: Floats, n: int, L: Floats) -> bool:
 
 
 @strict_kernel
-def pivot_column(row: Floats, j: int, n: int, column: Floats) -> float:
+def pivot_column(row: Floats, j: int, n: int, clipped: bool, column: Floats) -> float:
     """Scale row j, in the order that removing j leaves, to a column of the Cholesky factor."""
     root = float(np.sqrt(row[j]))
     for a in range(n):
         column[a] = row[a] / root
     column[j] = row[n] / root
+    for a in range(n if clipped else 0):
+        column[a] = 0.0 if column[a] > 0 else column[a]
     return root

@@ -22,6 +22,7 @@ _FEW_VARIABLES = 150  # up to here, smaller sizes cost more than their bounds sa
 _MANY_VARIABLES = 1000  # beyond this, the last stage is too slow without their bounds
 _WIDE_CANDIDATES = 2500  # keeps a search on wide data within 1 GB
 _BLIND_WORK = 1e10  # for local search, where the tree is too loose to meet the best support
+_MOMENT = 0.15
 _BOUNDING_SHARE = 0.1  # of the time, for bounds that a stop can fall back on
 
 
@@ -99,7 +100,9 @@ class Search:
             is_last = monitor.remaining <= reserve or stage.is_full
             spent = monitor.elapsed - start
             part = monitor.within(max(_BOUNDING_SHARE * spent, reserve if is_last else 0.0))
-            relaxed.improve(part.within(part.remaining / 4))
+            # However short the limit, the relaxation gets a moment: a stop may take a second.
+            is_brief = is_last and part.remaining < 4 * _MOMENT
+            relaxed.improve(Monitor(_MOMENT) if is_brief else part.within(part.remaining / 4))
             bound = self._bisect(stage, relaxed.bound, part)
             if is_last or monitor.stop or self._is_settled(bound):
                 return

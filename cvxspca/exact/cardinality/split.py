@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cvxspca.arrays import Floats, Ints
+from cvxspca.certificates.cardinality_steps import WHOLE_SHARE
 from cvxspca.exact.cardinality.schur import Singles
 
 LARGEST = 1000  # beyond this, one step would keep Ctrl-C waiting
@@ -38,7 +39,7 @@ class Attempt(NamedTuple):
     split: Split
     steps: int
     worst: int  # the place of the variable that weighs most against it
-    proof: tuple[int, Floats, NDArray[np.int8]] | None  # unit, a, and the shares in that unit
+    proof: tuple[Floats, NDArray[np.int8]] | None  # the reals and the shares of a SPLIT step
 
 
 def is_definite(H: Floats) -> bool:
@@ -74,9 +75,7 @@ def attempt(G: Floats, ids: Ints, m: int, nonnegative: bool, start: Split | None
     n, root = len(G), np.sqrt(G.diagonal())
     N = (G / np.outer(-root, root)).astype(np.float32)
     np.fill_diagonal(N, 0)
-    # For x ≥ 0, negative entries of U cost nothing, so they may be larger.
-    unit = 31 if nonnegative else 127
-    lowest = -127 / unit
+    lowest = -np.inf if nonnegative else -1.0  # for x ≥ 0, negative entries of U cost nothing
     start = start and start.on(ids)
     _, a, share = start or _first_guess(N, ids, m, lowest)
     velocity, a_velocity = np.zeros_like(N), np.zeros_like(a)
@@ -91,8 +90,7 @@ def attempt(G: Floats, ids: Ints, m: int, nonnegative: bool, start: Split | None
         if value + shift < 0.5:
             shift += 0.5  # the power was drawn to a negative eigenvalue
         if value < 1 - 0.1 / (1 + step):
-            whole = np.rint(share * unit).astype(np.int8)
-            proof = _proof(G, m, unit, root * a, whole)
+            proof = _proof(G, m, a, share, nonnegative)
         history.append(value)
         if proof or _is_hopeless(history):
             break
@@ -100,13 +98,19 @@ def attempt(G: Floats, ids: Ints, m: int, nonnegative: bool, start: Split | None
         spread = float(np.vdot(X, X))
         np.fill_diagonal(X, 0)
         # Widen the box where its use outweighs its cost, most for the variables that matter.
-        use = (X * share) @ a / ((m - 1) * a * weight + np.float32(1e-30))
+        use = (
+            (X * (np.maximum(share, 0) if nonnegative else share))
+            @ a
+            / ((m - 1) * a * weight + np.float32(1e-30))
+        )
         a_velocity = 0.2 * a_velocity + np.clip(use - 1, -0.8, 0.8) * weight / (weight + 0.3 / n)
         a = a * np.exp(0.23 * pace * a_velocity)
         balance = (n * weight + 0.1) ** -0.45
         velocity *= 0.9
         velocity += X * np.outer(balance * spread**-0.67, balance)
         share = np.clip(share + 0.6 * pace * velocity / box, lowest, 1)
+        if nonnegative:
+            share *= np.where(share < 0, box / np.outer(a, a), 1)
     return Attempt(Split(ids, a, share), len(history), int(weight.argmax()), proof)
 
 
@@ -120,9 +124,20 @@ def _is_hopeless(history: list[float]) -> bool:
 
 
 def _proof(
-    G: Floats, m: int, unit: int, a: Floats, whole: NDArray[np.int8]
-) -> tuple[int, Floats, NDArray[np.int8]] | None:
-    lower = np.tri(len(G), k=-1, dtype=bool)
-    H = G + whole * np.outer(a / unit, a)  # the factorisation reads the lower triangle alone
-    np.fill_diagonal(H, G.diagonal() - (m - 1) * a * a)
-    return (unit, a, whole[lower]) if is_definite(H) else None
+    G: Floats, m: int, a: Singles, share: Singles, nonnegative: bool
+) -> tuple[Floats, NDArray[np.int8]] | None:
+    """Round the shares to bytes, and test the split as the checker will."""
+    root = np.sqrt(G.diagonal())
+    reals = root * a.astype(np.float64)
+    box = np.outer(reals, reals)
+    if nonnegative:
+        # Negative entries get a box of their own, just large enough.
+        negative = np.minimum(share, 0) * np.outer(a, a)
+        depth = np.sqrt(np.maximum(-negative.min(axis=1), 1e-20))
+        box = np.where(share < 0, np.outer(root * depth, root * depth), box)
+        share = np.where(share < 0, (negative / np.outer(depth, depth)).clip(min=-1), share)
+        reals = np.concatenate([reals, root * depth])
+    whole = np.rint(share * WHOLE_SHARE).astype(np.int8)
+    H = G + whole * box / WHOLE_SHARE  # the factorisation reads the lower triangle alone
+    np.fill_diagonal(H, G.diagonal() - (m - 1) * (root * a) ** 2)
+    return (reals, whole[np.tri(len(G), k=-1, dtype=bool)]) if is_definite(H) else None

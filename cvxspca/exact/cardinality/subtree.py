@@ -118,10 +118,10 @@ class _Slice:
         return left
 
     def _write(
-        self, *steps: int, reals: Floats = _NO_REALS, shares: NDArray[np.int8] = _NO_SHARES
+        self, kind: int, reals: Floats = _NO_REALS, shares: NDArray[np.int8] = _NO_SHARES
     ) -> None:
         self.progress.items.append(
-            Piece(self.question.tau, np.array(steps, np.uint16), reals, shares)
+            Piece(self.question.tau, np.array([kind], np.uint16), reals, shares)
         )
 
     def _flush(self) -> None:
@@ -160,8 +160,7 @@ class _Slice:
         space.tally[WORK] += tried.steps * (n**3 // 12 + 200_000)
         space.habits.learn(m, float(space.hardness[0]), tried.proof is not None)
         if tried.proof:
-            unit, a, shares = tried.proof
-            self._write(step.SPLIT, unit, reals=a, shares=shares)
+            self._write(step.SPLIT, *tried.proof)
             return None
         self.starts = {d: kept for d, kept in self.starts.items() if d < depth}
         self.starts[depth] = self.starts[depth + 1] = tried.split

@@ -41,16 +41,15 @@ def load(space: Workspace, S: Floats, tau: float) -> int:
         space.ids[0, a] = a
         for layer in range(len(G)):
             space.hints[0, layer, dominance.WEIGHT, a] = dominance.HEAVIEST
-            floor = 0.0 if layer else -np.inf
             for b in range(n):
-                G[layer, a, b] = -max(S[labels[a], labels[b]], floor)
+                G[layer, a, b] = -S[labels[a], labels[b]]
             G[layer, a, a] = tau - S[labels[a], labels[a]]
     for level in range(space.tally[CHOSEN]):
         n -= 1
         if not G[0, n, n] > 0:
             return level
         for layer in range(len(G) - 1, -1, -1):
-            column[n] = schur.pivot_column(G[layer, n], n, n, column)
+            column[n] = schur.pivot_column(G[layer, n], n, n, layer > 0, column)
             schur.eliminate(G[layer], n, column, G[layer])
         space.pivots[level] = n
         for a in range(n + 1):
@@ -137,7 +136,7 @@ def branch(space: Workspace, depth: int, j: int) -> None:
     level, n = space.tally[CHOSEN] + depth, space.size[depth] - 1
     space.pivots[level] = ids[depth, j]
     for layer in range(G.shape[1] - 1, -1, -1):
-        root = schur.pivot_column(G[depth, layer, j], j, n, column[layer])
+        root = schur.pivot_column(G[depth, layer, j], j, n, layer > 0, column[layer])
         space.columns[level, ids[depth, j]] = root
     for a in range(n + 1):
         space.gone[a] = a == j
