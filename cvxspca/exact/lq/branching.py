@@ -10,7 +10,7 @@ from cvxspca.certificates.lq.region import MOST_COUNTS, SMALLEST_THRESHOLD, Kind
 from cvxspca.lifted.simplex import Lifting, units
 
 # What each sort of violation counts for, beside the variance of one variable.
-_UNPAID, _COUNT, _SIGN = 5.0, 2.5, 0.1
+_UNPAID, _COUNT, _SIGN = 5.0, 0.9, 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +85,7 @@ def choose_split(region: Region, working: Ints, point: Lifting, atoms: Atoms) ->
     found[on_magnitude(j, threshold)] = score
     if region.q < 1 and len(region.counts) < MOST_COUNTS:
         score, rank, threshold = atoms.widest(atoms.by_rank(), region)
-        found[Split(Kind.COUNT, rank, threshold)] = _COUNT * score
+        found[Split(Kind.COUNT, rank, threshold)] = _COUNT * (rank + 1) * score
 
     X, Y = point.X / point.w, point.Y / point.w
     anchor = int(np.argmax(X.diagonal() * (np.abs(box.signs) if box.signs.any() else 1)))

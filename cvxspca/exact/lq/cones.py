@@ -13,8 +13,15 @@ from cvxspca.lifted.simplex import Constraints
 from cvxspca.monitor import Monitor
 
 # The sides of X up to which each is the faster.
-_LARGEST_FOR_QDLDL, _LARGEST_FOR_CLARABEL = 14, 50
-_SCS_STEPS = 5000
+_LARGEST_FOR_QDLDL, _LARGEST_FOR_CLARABEL = 14, 45
+_SCS_ROUNDS, _SCS_STEPS, _SCS_SECONDS = 30, 300, 0.5
+
+
+class Goal(NamedTuple):
+    """The accuracy to reach, and the objective with which the optimum will be compared."""
+
+    cutoff: float
+    tolerance: float
 
 
 class Answer(NamedTuple):
@@ -44,9 +51,9 @@ class ConeProgram:
         self._inequalities = int(self._ends[-1]) + 1 - self._equalities
         self._cones = sum(map(len, cones)) // 3
 
-    def maximise(self, gain: Floats, tolerance: float, monitor: Monitor) -> Answer | None:
+    def maximise(self, gain: Floats, goal: Goal, monitor: Monitor) -> Answer | None:
         """Return the last iterate, whatever the solver thinks of it."""
-        found = (self._clarabel if self._small else self._scs)(-gain, tolerance, monitor)
+        found = (self._clarabel if self._small else self._scs)(-gain, goal, monitor)
         if found is None:
             return None
         (primal, dual), (i, j) = found, self._triangle
@@ -55,15 +62,15 @@ class ConeProgram:
         duals = dict(zip(self._named, np.split(dual, self._ends), strict=False))
         return Answer(primal, duals, slack)
 
-    def _clarabel(self, cost: Floats, tolerance: float, monitor: Monitor) -> tuple[Floats, Floats]:
+    def _clarabel(self, cost: Floats, goal: Goal, monitor: Monitor) -> tuple[Floats, Floats]:
         import clarabel
         from scipy import sparse
 
         settings = clarabel.DefaultSettings()
         settings.verbose, settings.max_threads, settings.max_iter = False, 1, 60
-        settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = tolerance
+        settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = goal.tolerance
         settings.direct_solve_method = "qdldl" if self._side <= _LARGEST_FOR_QDLDL else "faer"
-        settings.iterative_refinement_enable = tolerance < 1e-7
+        settings.iterative_refinement_enable = goal.tolerance < 1e-7
         settings.chordal_decomposition_enable = settings.presolve_enable = False
         settings.equilibrate_enable = False
         cones = [
@@ -78,24 +85,30 @@ class ConeProgram:
         result = solver.solve()
         return np.array(result.x), np.array(result.z)
 
-    def _scs(
-        self, cost: Floats, tolerance: float, monitor: Monitor
-    ) -> tuple[Floats, Floats] | None:
+    def _scs(self, cost: Floats, goal: Goal, monitor: Monitor) -> tuple[Floats, Floats] | None:
         import scs
 
         cones = {"z": self._equalities, "l": self._inequalities, "q": [3] * self._cones}
-        result = scs.solve(
+        solver = scs.SCS(
             {"A": self._A, "b": self._h, "c": cost},
             cones | {"s": [self._side]},
             verbose=False,
-            eps_abs=tolerance,
-            eps_rel=tolerance,
+            eps_abs=goal.tolerance,
+            eps_rel=goal.tolerance,
             max_iters=_SCS_STEPS,
-            time_limit_secs=min(max(monitor.remaining, 1e-3), 1e9),
+            time_limit_secs=_SCS_SECONDS,
         )
-        if result["info"]["status_val"] == scs.SIGINT:  # SCS catches Ctrl-C itself
-            monitor.interrupt()
-            return None
+        for _ in range(_SCS_ROUNDS):  # each starts where the last ended
+            result = solver.solve()
+            info = result["info"]
+            if info["status_val"] == scs.SIGINT:  # SCS catches Ctrl-C itself
+                monitor.interrupt()
+                return None
+            # Each digit is dear, so stop once it is plain on which side of the cutoff this lies.
+            error = max(info["gap"], info["res_pri"], info["res_dual"])
+            settled = error < min(0.1 * abs(info["pobj"] + goal.cutoff), 1e-3)
+            if info["status_val"] == scs.SOLVED or settled or monitor.stop:
+                break
         return result["x"], result["y"]
 
 

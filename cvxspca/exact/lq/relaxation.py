@@ -10,12 +10,13 @@ import numpy as np
 from cvxspca.arrays import Floats
 from cvxspca.certificates.lq.leaf import Multipliers
 from cvxspca.certificates.lq.region import Count, Region
-from cvxspca.exact.lq.cones import ConeProgram
+from cvxspca.exact.lq.cones import ConeProgram, Goal
 from cvxspca.exact.lq.linear import Unknowns
 from cvxspca.exact.request import Request
 from cvxspca.lifted import simplex
 from cvxspca.monitor import Monitor
 
+_FLOOR, _TOLERANCE = 50, 0.02  # in multiples of the gap that is allowed
 _AROUND = np.exp([0, *np.outer([-1, 1], 0.004 * 2.0 ** np.arange(8)).ravel()])
 
 _Found: TypeAlias = tuple[simplex.Lifting, Multipliers] | None
@@ -33,8 +34,18 @@ class Task:
     region: Region
     y: Floats
     w: float
-    floor: float
-    tolerance: float
+    cutoff: float
+    allowed: float  # the gap between the best value and the cutoff
+
+    @property
+    def floor(self) -> float:
+        """The value below which the region's own is of no interest."""
+        return self.cutoff - _FLOOR * self.allowed
+
+    @property
+    def tolerance(self) -> float:
+        """The accuracy to ask for, if the entries of S are of order one."""
+        return min(_TOLERANCE * self.allowed / max(1, abs(self.cutoff)), 1e-4)
 
     @property
     def norms(self) -> Floats:
@@ -54,9 +65,8 @@ class Relaxed:
 
 def solve_region(task: Task, request: Request, monitor: Monitor) -> Relaxed | None:
     """Use the request's solver through CVXPY, or else call one directly. None means no result."""
-    unit = max(float(np.abs(task.S).max()), abs(task.floor) / 4) or 1.0
-    tolerance = min(task.tolerance / max(unit, abs(task.floor)), 1e-4)
-    task = replace(task, S=task.S / unit, floor=task.floor / unit, tolerance=tolerance)
+    unit = max(float(np.abs(task.S).max()), abs(task.cutoff) / 4, task.allowed) or 1.0
+    task = replace(task, S=task.S / unit, cutoff=task.cutoff / unit, allowed=task.allowed / unit)
     if request.solver:
         found = _through_cvxpy(task, request.solver, request.solver_options or {}, monitor)
     else:
@@ -93,7 +103,8 @@ def _directly(task: Task, monitor: Monitor) -> _Found:
     gain = np.zeros(unknowns.count)
     np.add.at(gain, v.X.columns.ravel(), task.S.ravel())
     gain[v.norm.columns] = -task.floor
-    if (found := program.maximise(gain, task.tolerance, monitor)) is None:
+    goal = Goal(task.cutoff - task.floor, task.tolerance)
+    if (found := program.maximise(gain, goal, monitor)) is None:
         return None
     point = simplex.Lifting(*[variable.at(found.unknowns) for variable in v])
     return point, simplex.multipliers(task.region, found.duals, found.slack)

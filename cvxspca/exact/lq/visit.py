@@ -19,8 +19,7 @@ from cvxspca.problem import Problem
 _LARGEST_WORKING_SET = 200
 _PATIENCE = 4
 _SPARE, _JOINING = 2, 4  # variables beyond the first support, and the fewest to add at a time
-_FLOOR, _TOLERANCE = 50, 0.02  # in multiples of the gap that is allowed
-_ROOM, _BLEND = 0.9, 0.7  # shares of the distance down to the cutoff
+_ROOM, _BLEND = 0.85, 0.7  # shares of the distance down to the cutoff
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,9 +66,8 @@ def visit(
     region, working = plan.region, plan.working
     if len(working) > _LARGEST_WORKING_SET:
         return Visit()
-    allowed = incumbent.cutoff - incumbent.value
-    S, floor = bounder.covariance.submatrix(working), incumbent.cutoff - _FLOOR * allowed
-    task = Task(S, region.on(working), plan.y[working], plan.w, floor, _TOLERANCE * allowed)
+    S, allowed = bounder.covariance.submatrix(working), incumbent.cutoff - incumbent.value
+    task = Task(S, region.on(working), plan.y[working], plan.w, incumbent.cutoff, allowed)
     if (relaxed := solve_region(task, request, monitor)) is None or monitor.stop:
         return Visit()
     if relaxed.value > incumbent.value:
@@ -82,7 +80,7 @@ def visit(
 
     blame = np.maximum(completion.blame, added)
     blame[working] = 0
-    joining = np.argsort(-blame)[: _JOINING + len(working) // 5]
+    joining = np.argsort(-blame)[: _JOINING + len(working) ** 2 // 60]
     joining = joining[blame[joining] > max(0.1 * blame.max(), 0.01 * allowed)]
     excess = relaxed.value - incumbent.cutoff
     if len(joining):
