@@ -53,10 +53,19 @@ class Incumbent:
             self.keep(lq.improve(covariance, problem, direction, monitor))
 
     def offer_lifted(self, variables: Ints, X: Floats, monitor: Monitor) -> None:
-        """Round the row of X that belongs to its largest variable."""
-        direction = np.zeros(self._problem.p)
-        direction[variables] = X[X.diagonal().argmax()]
+        """Round the row of X of its largest variable, and then its likeliest variables."""
+        row, direction = X[X.diagonal().argmax()], np.zeros(self._problem.p)
+        direction[variables] = row
         self.offer(direction, monitor)
+        # If X mixes supports, each variable has a chance to be in, and a size when it is.
+        sums = np.abs(X).sum(axis=1) + 1e-12
+        sizes = np.maximum(X.diagonal(), 1e-12) / sums
+        chances = np.minimum(sums / sizes / sums.sum(), 1) * (sums > 1e-4)
+        if (chances * (1 - chances)).sum() > 0.5:
+            likely = np.argsort(-chances)[: round(chances.sum())]
+            direction = np.zeros(self._problem.p)
+            direction[variables[likely]] = np.copysign(sizes, row)[likely]
+            self.offer(direction, monitor)
 
     def explore(self, neighbours: Neighbours, monitor: Monitor) -> None:
         """Take power steps from the heaviest rows, and search around the best results."""

@@ -10,7 +10,8 @@ from cvxspca.certificates.lq.region import Split
 from cvxspca.certificates.lq.tree import KIND, pack
 from cvxspca.certificates.proof import Proof
 from cvxspca.exact.lq.incumbent import Incumbent
-from cvxspca.exact.lq.visit import Plan, Visit, first_plan, visit
+from cvxspca.exact.lq.plan import Plan
+from cvxspca.exact.lq.visit import Visit, visit
 from cvxspca.exact.request import Request
 from cvxspca.monitor import Monitor
 from cvxspca.problem import Problem
@@ -50,17 +51,17 @@ class Tree:
         self._bounder, self._incumbent, self._request = bounder, incumbent, request
         self._root, self._queued, self.solved = _Node(), 0, 0
         self._waiting: list[tuple[float, int, _Node, Plan]] = []
-        self._queue(math.inf, self._root, first_plan(bounder, problem, incumbent.loadings))
+        self._queue(self._root, Plan.first(bounder, problem, incumbent.loadings))
 
-    def _queue(self, estimate: float, node: _Node, plan: Plan) -> None:
+    def _queue(self, node: _Node, plan: Plan) -> None:
         self._queued += 1
-        heapq.heappush(self._waiting, (-estimate, self._queued, node, plan))
+        heapq.heappush(self._waiting, (-plan.above, self._queued, node, plan))
 
     def grow(self, known_bound: float, monitor: Monitor) -> None:
         """Work until no region can be taken further, or the monitor stops."""
         incumbent = self._incumbent
         while self._waiting and known_bound > incumbent.cutoff and not monitor.stop:
-            priority, _, node, plan = heapq.heappop(self._waiting)
+            _, _, node, plan = heapq.heappop(self._waiting)
             if any(above.own <= incumbent.cutoff for above in node.lineage()):
                 continue
             bound = min(known_bound, self.bound())
@@ -69,13 +70,13 @@ class Tree:
             self.solved += 1
             node.record(found)
             if monitor.stop:
-                self._queue(-priority, node, plan)
+                self._queue(node, plan)
             elif found.split:
                 node.split, node.halves = found.split, [_Node(node), _Node(node)]
                 for half, following in zip(node.halves, found.plans, strict=True):
-                    self._queue(found.estimate, half, following)
+                    self._queue(half, following)
             elif found.plans:
-                self._queue(math.inf, node, found.plans[0])
+                self._queue(node, found.plans[0])
 
     def bound(self) -> float:
         """Return the bound that the tree proves, which is infinite at first."""
