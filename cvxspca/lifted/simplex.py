@@ -144,5 +144,5 @@ def multipliers(region: Region, duals: Mapping[str, Floats], slack: Floats) -> M
     offsets = np.zeros_like(slack)
     offsets[_limited(region.low > 0)] -= duals["raised"]
     offsets[_limited(region.high < region.radius)] += duals["capped"]
-    tau, kappa, mu = (float(duals[name][0]) for name in ("norm", "sum", "spent"))
-    return Multipliers(slack, duals["products"], offsets, tau, kappa, mu, duals["counts"])
+    nu, kappa, mu = (float(duals[name][0]) for name in ("norm", "sum", "spent"))
+    return Multipliers(slack, duals["products"], offsets, nu, kappa, mu, duals["counts"])

@@ -7,12 +7,13 @@ from hypothesis import strategies as st
 
 import cvxspca as cs
 from cvxspca.certificates.lq import neighbours
-from cvxspca.certificates.lq.leaf import Bounder, Multipliers
+from cvxspca.certificates.lq.leaf import Bounder, Leaf, Multipliers
 from cvxspca.certificates.lq.region import Kind, Region, Split, largest_l1_norm
 from cvxspca.certificates.lq.scalar import peak, peak_over_norms
 from cvxspca.certificates.lq.tree import check
 from cvxspca.exact.lq import outside, plan
 from tests.lq.cases import EXPONENTS, made_feasible, random_case, sampled_points, values
+from tests.reference import random_matrix
 
 
 def holds(region, points):
@@ -62,6 +63,31 @@ def test_every_leaf_bounds_its_region_however_it_is_corrupted(monkeypatch, liste
                 tested += np.isfinite(reached)
         seen.clear()
     assert tested > 300
+
+
+@pytest.mark.parametrize("listed", [1, 2, 128])
+def test_the_separate_terms_lie_above_the_quadratic_form(monkeypatch, listed):
+    monkeypatch.setattr(neighbours, "_LISTED", listed)
+    for seed in range(150):
+        rng, nonnegative = np.random.default_rng(seed), seed % 3 == 0
+        S, n, m = random_matrix(seed, 4, "indefinite"), rng.integers(1, 3), rng.integers(0, 3)
+        bounder = Bounder(cs.Covariance(S), nonnegative)
+        list(bounder.neighbours.fill())
+        region = Region.whole(cs.Problem(4, 0.5, 9, nonnegative=nonnegative))
+        for j in rng.permutation(4)[: rng.integers(3)]:
+            region = region.halves(Split(Kind.MAGNITUDE, j, 0.4))[rng.integers(2)]
+        # Multipliers that leave little slack, so that a missing term shows.
+        root, levels = rng.standard_normal((n, n)), rng.random(n) * rng.integers(2)
+        P, offsets = root @ root.T + 0.3 * np.eye(n), rng.standard_normal((n, n)) * rng.integers(2)
+        pulls = np.linalg.solve(P, S[:n, n : n + m]).T * rng.choice([0, 0.5, 1])
+        multipliers = Multipliers(P, levels, offsets, 0, 0, 0, np.zeros(0))
+        leaf = Leaf(np.arange(n), n + np.arange(m), multipliers, 0, pulls, rng.random(m))
+        linear, square, *_ = bounder.terms(region, leaf)
+
+        x = rng.standard_normal((2000, 4)) * np.where(rng.random((2000, 4)) < 0.6, 1, 1e-9)
+        x = region.radius * (np.abs(x) if nonnegative else x) / np.abs(x).sum(axis=1)[:, None]
+        x = x[holds(region, x)]
+        assert (values(S, x) <= np.abs(x) @ linear + x**2 @ square + 1e-12).all(), seed
 
 
 @given(st.integers(0, 10**6))

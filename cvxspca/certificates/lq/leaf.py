@@ -122,31 +122,36 @@ class Bounder:
         )
         return Rows(linear, levels, size + excess.max()), left, excess
 
-    def evaluate(self, region: Region, leaf: Leaf) -> tuple[float, Floats]:
-        """Return the bound, and what each variable adds to it."""
-        covariance, working, prices = self.covariance, leaf.working, leaf.multipliers
-        box = region.on(working)
-        rows, P, shift = inside(covariance.submatrix(working), box, prices)
-        (linear, levels, size), left, squares = self.outside(box, leaf, P)
+    def terms(self, region: Region, leaf: Leaf) -> tuple[Floats, Floats, float, float]:
+        """Return linear and square with x'Sx ≤ Σ linear_j y_j + square_j y_j² on the region.
+
+        Also return the shift of P, and the size of the numbers that went into them.
+        """
+        covariance, working, box = self.covariance, leaf.working, region.on(leaf.working)
+        rows, P, shift = inside(covariance.submatrix(working), box, leaf.multipliers)
+        (linear, levels, size), left, excess = self.outside(box, leaf, P)
         lift = largest_eigenvalue(left - np.diag(leaf.ceilings))
         diagonal = covariance.diagonal.copy()
         diagonal[working] += P.diagonal()
         diagonal[leaf.near] = leaf.ceilings + lift
         linear[working], levels[working] = rows.linear, rows.levels
+        size += rows.size + np.abs(diagonal).max() + abs(lift) + covariance.scale
+        return linear, diagonal + excess - levels, shift, size
 
-        tau, kappa = prices.norm_price + shift, prices.sum_price
-        mu, count_prices = max(prices.budget_price, 0.0), np.maximum(prices.count_prices, 0)
+    def evaluate(self, region: Region, leaf: Leaf) -> tuple[float, Floats]:
+        """Return the bound, and what each variable adds to it."""
+        linear, square, shift, size = self.terms(region, leaf)
+        prices, p, r = leaf.multipliers, self.covariance.p, region.radius
+        nu, kappa = prices.norm_price + shift, prices.sum_price
+        mu, pi = max(prices.budget_price, 0.0), np.maximum(prices.count_prices, 0)
         _, numbers, sides = region.count_table
         owner, low, high, counted = region.pieces
-        alpha, beta = linear - kappa, diagonal + squares - levels - tau
-        peaks = peak(alpha[owner], beta[owner], mu, region.q, low, high)
-        peaks += count_prices * sides @ counted
-        added = np.maximum.reduceat(peaks, np.searchsorted(owner, np.arange(covariance.p)))
+        peaks = peak(linear[owner] - kappa, square[owner] - nu, mu, region.q, low, high)
+        peaks += pi * sides @ counted
+        added = np.maximum.reduceat(peaks, np.searchsorted(owner, np.arange(p)))
 
-        r = region.radius
-        size += rows.size + np.abs(diagonal).max() + abs(lift) + covariance.scale
-        size = r**2 * (size + abs(tau) + abs(kappa)) + mu * (region.budget + r) + count_prices.sum()
-        margin = 32 * (covariance.p + 4) * EPS * size + r**2 * covariance.entry_error
-        constant = kappa * r - count_prices * sides @ numbers + added.sum() + margin
-        bound = tau + peak_over_norms(mu * region.budget, float(constant), region.q)
+        size = r**2 * (size + abs(nu) + abs(kappa)) + mu * (region.budget + r) + pi.sum()
+        margin = 32 * (p + 4) * EPS * size + r**2 * self.covariance.entry_error
+        constant = kappa * r - pi * sides @ numbers + added.sum() + margin
+        bound = nu + peak_over_norms(mu * region.budget, float(constant), region.q)
         return float(bound + 4 * EPS * size), added

@@ -70,13 +70,13 @@ class _Outside:
         self.bounder, self.box = bounder, region.on(working)
         self.entries = covariance.rows(working).T
         rows, P, shift = inside(covariance.submatrix(working), self.box, prices)
-        tau = prices.norm_price + shift
+        nu = prices.norm_price + shift
 
         thresholds, _, sides = region.count_table
         self.y = y = np.concatenate([r * _GRID, thresholds, thresholds * (1 - 1e-9)])
         bonus = np.maximum(prices.count_prices, 0) * sides @ np.less_equal.outer(thresholds, y)
         spent = max(prices.budget_price, 0) * y**region.q - bonus
-        self.paid = prices.sum_price + tau * y + (spent - _GRID_ERROR * np.abs(spent)) / y
+        self.paid = prices.sum_price + nu * y + (spent - _GRID_ERROR * np.abs(spent)) / y
         variance = np.delete(covariance.diagonal, working).max()
         self.highest = max(((self.paid - variance * y) / (r - y)).min(), 1e-6 * covariance.scale)
 
@@ -85,7 +85,7 @@ class _Outside:
             self.allowed(rows.linear, rows.levels) - covariance.diagonal[working] - P.diagonal()
         )
         self.P = P + np.diag(np.maximum(unused, 0) * (self.box.low == 0))
-        self.bare = Leaf.bare(working, prices._replace(slack=self.P, norm_price=tau))
+        self.bare = Leaf.bare(working, prices._replace(slack=self.P, norm_price=nu))
 
     def allowed(self, linear: Floats, levels: Floats) -> Floats:
         """Return the largest diagonal entry with which a variable adds nothing."""
