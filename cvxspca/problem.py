@@ -191,7 +191,9 @@ def _positions(side: str, variables: Variables, names: tuple[str, ...]) -> tuple
         return ()
     if isinstance(variables, str) or not isinstance(variables, Iterable):
         variables = [variables]
-    position = {name: j for j, name in enumerate(names)}
+    variables = list(variables)
+    is_named = any(isinstance(variable, str) for variable in variables)
+    position = {name: j for j, name in enumerate(names)} if is_named else {}
     found = []
     for variable in variables:
         if isinstance(variable, Integral) and not isinstance(variable, bool):

@@ -24,7 +24,7 @@ class _Sizes:
         self.first = max(1, len(self.anchor))
         self.known: dict[int, float] = {}
         self.table = np.empty((max(1, min(problem.k - 1, TABLE_DEPTH)), problem.p))
-        for start, rows in covariance.row_blocks():
+        for start, rows in covariance.row_blocks() if problem.k > 1 else ():
             entries = np.maximum(rows, 0) if problem.nonnegative else np.abs(rows)
             here = np.arange(len(rows))
             entries[here, start + here] = 0

@@ -65,6 +65,7 @@ def verify(S: MatrixLike, certificate: Certificate) -> float:
     if not np.abs(fingerprint(covariance) - certificate.fingerprint).max() <= rounding:
         raise CertificateError("the certificate was made for another matrix of the same size")
     if certificate.deflation:
+        require(isinstance(problem, Problem), "a deflation does not go with a penalty")
         covariance = certificate.deflation.apply(covariance)
     if isinstance(problem, Problem) and problem.exclude:
         covariance, problem = covariance.restrict(problem.allowed), problem.reduced()

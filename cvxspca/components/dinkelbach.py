@@ -38,7 +38,7 @@ class Prover:
             if (value := local.gain(others, b)) <= 0:
                 break
             tau = value * (1 + local.gap / 2)
-            step = self._quotient(problem, others, tau, monitor)
+            step = self._quotient(problem, others, b, tau, monitor)
             if step.bound <= tau:
                 return step.at(b)
             stop = step.outcome.stop
@@ -47,19 +47,22 @@ class Prover:
             b = local.improve(problem, others, step.loadings, monitor)
         # The ridge magnifies whatever a proof falls short by, unless it is 1.
         numerator = Deflation("generalized", others, 0.0, 1.0)
-        step = Step.search(local.covariance, problem, numerator, self.request, monitor)
+        request = replace(self.request, start=b)
+        step = Step.search(local.covariance, problem, numerator, request, monitor)
         if local.beats(others, step.loadings, local.gain(others, b)):
             b = local.improve(problem, others, step.loadings, monitor)
             if not (stop or step.outcome.stop or self._is_plateau(problem, others, b)):
                 return self.prove(problem, others, b, monitor)
         return step.at(b, stop)
 
-    def _quotient(self, problem: Problem, others: Floats, tau: float, monitor: Monitor) -> Step:
+    def _quotient(
+        self, problem: Problem, others: Floats, b: Floats, tau: float, monitor: Monitor
+    ) -> Step:
         """Prove that no gain is above tau, or find one that is."""
         local = self.local
         # Any of the others that is feasible comes within ridge × tau of refuting the claim.
         room = tau * min(local.ridge, local.gap * LEAST_NOVELTY / 4)
-        request = replace(self.request, gap=0.0, absolute_gap=room / 2)
+        request = replace(self.request, gap=0.0, absolute_gap=room / 2, start=b)
         deflation = Deflation("generalized", others, tau, local.ridge)
         share = monitor.within(_FIRST_SHARE * monitor.remaining)
         return Step.search(local.covariance, problem, deflation, request, share)

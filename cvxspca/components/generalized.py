@@ -14,10 +14,11 @@ from cvxspca.components.plan import QUICK, Step, noise
 from cvxspca.components.span import independent, novelty, orthonormal, spare_direction
 from cvxspca.covariance import Covariance
 from cvxspca.deflation import Deflation
-from cvxspca.exact import search
+from cvxspca.exact import Request, search
 from cvxspca.local import round_and_polish
 from cvxspca.monitor import Monitor
 from cvxspca.problem import Problem
+from cvxspca.solution import relative_gap
 
 # Two components that are nearly the same can span as much as two distinct ones, or slightly more.
 # The slight ridge leaves Mackey's problem as it is, to the default gap. Once a component comes
@@ -26,6 +27,7 @@ _SLIGHT_RIDGE, _FIRM_RIDGE = 1e-6, 1e-2
 LEAST_NOVELTY = 0.18
 
 _MOST_SWEEPS = 200
+_PATH_GAP = 1e-6
 
 
 def _is_free(problem: Problem) -> bool:
@@ -102,14 +104,20 @@ class Generalized:
         return b
 
     def single_path(self, problems: Sequence[Problem], monitor: Monitor) -> list[Floats]:
-        """Find a good first component for each of a rising sequence of k."""
-        if not self.exchange:
-            return [each.loadings for each in search(self.covariance, problems, QUICK, monitor)]
-        none = np.empty((0, self.covariance.p))
-        path = [self.guess(problems[0], none, monitor)]
-        for problem in problems:
-            path.append(self.exchange.retry(problem.k, none, path[-1], self.ridge, monitor))
-        return path[1:]
+        """Find the first component for each of a rising sequence of k, from one exact path.
+
+        Where that gives up on a proof, local search from many seeds goes on.
+        """
+        request = QUICK if problems[0].q else Request(_PATH_GAP, is_brief=True)
+        outcomes = search(self.covariance, problems, request, monitor)
+        none, path = np.empty((0, self.covariance.p)), []
+        for problem, outcome in zip(problems, outcomes, strict=True):
+            b = outcome.loadings
+            is_proven = relative_gap(self.covariance.variance(b), outcome.proof.bound) <= _PATH_GAP
+            if self.exchange and not is_proven:
+                b = self.exchange.retry(problem.k, none, b, self.ridge, monitor)
+            path.append(b)
+        return path
 
     def retried(self, problems: Sequence[Problem], W: Floats, monitor: Monitor) -> Floats:
         """Seek each component from many seeds, in place of the exact search that proves it."""

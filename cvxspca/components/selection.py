@@ -112,7 +112,8 @@ def cross_validate(
 ) -> CrossValidation:
     """Score each k by the share of held-out variance in the span of its components.
 
-    Each fold finds the components for every k by local search: only the final fit needs a proof.
+    Each fold runs one exact path over k, which settles for local search where a proof is hard.
+    Further components come from local search.
 
     Parameters
     ----------

@@ -50,9 +50,10 @@ class Dense:
 
     def update(self, basis: Floats, core: Floats, shift: float) -> Self:
         """Return S + basis @ core @ basis' + shift I."""
-        change = basis @ core @ basis.T
-        S = self.S + (change + change.T) / 2
-        S[np.diag_indices_from(S)] += shift
+        half = basis @ (core / 2) @ basis.T
+        S = half + half.T
+        S += self.S
+        S.flat[:: len(S) + 1] += shift
         size = self.scale + _update_size(basis, core, shift)
         return self.of(S, self.entry_error + 2 * (len(core) + 2) * EPS * size)
 

@@ -31,6 +31,8 @@ def search(
         loadings[first.allowed] = outcome.loadings
         return replace(outcome, loadings=loadings)
 
+    if request.start is not None:
+        request = replace(request, start=request.start[first.allowed])
     reduced = [problem.reduced() for problem in problems]
     outcomes = search_path(covariance.restrict(first.allowed), reduced, request, monitor)
     return [widened(outcome) for outcome in outcomes]

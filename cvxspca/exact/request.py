@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, Self
 
+from cvxspca.arrays import Floats
 from cvxspca.errors import InputError
 from cvxspca.parameters import real_number
 from cvxspca.problem import Problem
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Request:
     """A search may stop once bound − value ≤ max(gap |bound|, absolute_gap)."""
 
@@ -19,6 +20,8 @@ class Request:
     solver: str | None = None
     solver_options: Mapping[str, Any] | None = None
     n_jobs: int | None = None
+    start: Floats | None = None  # a feasible point so good that no local search need come first
+    is_brief: bool = False  # for q = 0: give up on a hard size after a small, fixed amount of work
 
     @classmethod
     def stated(

@@ -104,10 +104,14 @@ def test_ties_and_closed_forms(S, k, optimum):
     assert solution.nodes < 1000
 
 
-def test_k_near_p_with_a_flat_leading_vector():
+def crowded():
     rng = np.random.default_rng(0)
     X = rng.standard_normal((300, 1)) * rng.uniform(0.6, 1, 70) + rng.standard_normal((300, 70))
-    assert assert_proven(np.corrcoef(X.T), 68).nodes < 500
+    return np.corrcoef(X.T), 68
+
+
+def test_k_near_p_with_a_flat_leading_vector():
+    assert assert_proven(*crowded()).nodes < 500
 
 
 @pytest.mark.parametrize("gap", [0, 1e-11, 0.05])
@@ -149,5 +153,6 @@ def test_every_kind_of_leaf_meets_brute_force(every_test, monkeypatch):
     monkeypatch.setattr(Replay, "_closes", lambda *a: seen.add(a[-1]) or closes(*a))
     for seed in range(24):
         assert_proven(random_matrix(seed, 13), (4, 7, 11)[seed % 3])
+    assert_proven(*crowded())
     leaves = {steps.FEW, steps.CHOLESKY, steps.DOMINANT, steps.DOMINANT_FINE}
     assert seen == leaves | {steps.SPLIT, steps.RANK_ONE}

@@ -138,3 +138,10 @@ def test_every_public_name_has_an_example():
     for name in cs.__all__:
         item = getattr(cs, name)
         assert isinstance(item, type(cs)) or ">>>" in item.__doc__, name
+
+
+def test_a_deflation_does_not_go_with_a_penalty(pitprops):
+    deflation = cs.solve_components(pitprops, 2, 3, deflation="hotelling")[1].certificate.deflation
+    penalised = cs.relax(pitprops, "l1", penalty=0.2).certificate
+    with pytest.raises(cs.CertificateError, match="does not go with"):
+        cs.verify(pitprops, dataclasses.replace(penalised, deflation=deflation))

@@ -111,3 +111,13 @@ def dominance(N: Singles, n: int, m: int, hints: Singles, work: Singles) -> floa
         if step > 1 and ratio > 1 + 0.4 / step**2:
             break
     return ratio
+
+
+@kernel
+def cuts_are_astray(n: int, m: int, weight: Floats, work: Singles) -> bool:
+    """Tell whether the last pass left many heavy rows far from their best cut, as ties do."""
+    r, astray, total = min(m, n) - 1, 0.0, 0.0
+    for i in range(n):
+        astray += weight[i] * (abs(work[1, i] - r) > 1 + r / 3)
+        total += weight[i]
+    return astray > 0.3 * total

@@ -21,12 +21,31 @@ def _replace_smallest(heap: Floats, r: int, value: float) -> None:
 
 
 @kernel
+def _floor(row: Floats, n: int, sign: int, scale: Floats, r: int, guess: float) -> float:
+    """Return 0 or a value that r entries reach, and few more. Counting is cheaper than the heap."""
+    low, high = 0.0, np.inf
+    for _ in range(7 if r > 4 and guess > 0 else 0):
+        count = 0
+        for j in range(n):
+            count += (sign * row[j] if sign else abs(row[j])) * scale[j] >= guess
+        low, high = (guess, high) if count >= r else (low, guess)
+        if r <= count <= r + r // 3:
+            break
+        guess = min((low + high) / 2, 1.4 * guess) if low else 0.7 * guess
+    return low
+
+
+@kernel
 def _largest(
     row: Floats, n: int, skip: int, sign: int, scale: Floats, r: int, heap: Floats
 ) -> None:
-    """Put the r largest of sign·row·scale in the heap, or of |row|·scale if sign is 0."""
+    """Put the r largest of sign·row·scale in the heap, or of |row|·scale if sign is 0.
+
+    The heap comes with its smallest entry from another row, as a guess.
+    """
+    floor = _floor(row, n, sign, scale, r + 1, heap[0])
     for s in range(r):
-        heap[s] = 0.0
+        heap[s] = floor
     for start in range(0, n, _STRETCH):
         # Most stretches hold nothing new, and counting vectorises where searching would not.
         stretch = range(np.uint64(start), np.uint64(min(start + _STRETCH, n)))  # no wrap-around
@@ -45,6 +64,7 @@ def _largest(
 def largest_of_rows(rows: Floats, first: int, sign: int, ones: Floats, largest: Floats) -> None:
     """Fill `largest`, in no order, from rows whose diagonal starts at column `first`."""
     for i in range(len(rows)):
+        largest[i, 0] = largest[i - 1, 0] if i else 0.0
         _largest(rows[i], len(ones), first + i, sign, ones, largest.shape[1], largest[i])
 
 

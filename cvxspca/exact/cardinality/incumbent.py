@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cvxspca.arrays import Ints
+from cvxspca.arrays import Floats, Ints
 from cvxspca.exact.cardinality.screen import Screen
 from cvxspca.local.cardinality import LocalSearch, Point, better
 from cvxspca.monitor import Monitor
@@ -22,12 +22,15 @@ class Incumbent:
         self.point: Point = self.local.largest(screen.covariance.diagonal, self.size)
         self.restarts = 0
 
-    def grow(self, size: int) -> None:
-        """Move to a larger size, from the present point and from the most promising row."""
+    def grow(self, size: int, start: Floats | None = None) -> None:
+        """Move to a larger size: from `start`, or from the present point and the likeliest row."""
         is_jump, self.size, self.restarts = size > self.size + 1, size, 0
         swaps = is_jump and size > _FEW
         self._strength = self.screen.ceilings(size, self.point.value)
         self._strength[self.screen.anchor] = -np.inf
+        if start is not None:
+            self.point = better(self.point, self.local.largest(np.abs(start), size))
+            return
         seed = int(self._strength.argmax())
         is_fresh = len(self.point.support) == 1
         if not is_fresh or swaps:

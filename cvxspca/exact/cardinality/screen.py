@@ -25,7 +25,7 @@ class Screen:
         # A row that there was no time to read keeps the largest sums possible.
         self.sums = np.outer(np.arange(depth + 1), np.full(covariance.p, covariance.scale**2))
         ones = np.ones(covariance.p)
-        for start, rows in covariance.row_blocks():
+        for start, rows in covariance.row_blocks() if problem.k > 1 else ():
             largest = np.empty((len(rows), depth))
             largest_of_rows(frozen(rows), start, int(problem.nonnegative), ones, largest)
             squares = np.sort(largest)[:, ::-1] ** 2

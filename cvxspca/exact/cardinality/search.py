@@ -22,6 +22,7 @@ _FEW_VARIABLES = 150  # up to here, smaller sizes cost more than their bounds sa
 _MANY_VARIABLES = 1000  # beyond this, the last stage is too slow without their bounds
 _WIDE_CANDIDATES = 2500  # keeps a search on wide data within 1 GB
 _BLIND_WORK = 1e10  # for local search, where the tree is too loose to meet the best support
+_BRIEF_CANDIDATES, _BRIEF_WORK = 300, 10**7
 _MOMENT = 0.15
 _BOUNDING_SHARE = 0.1  # of the time, for bounds that a stop can fall back on
 
@@ -42,9 +43,13 @@ class Search:
         """Solve for a k larger than the last."""
         k, nodes = problem.k, self.runner.nodes
         relaxed = RelaxedBound(self.screen.covariance, problem, monitor)
-        if k > self.ladder.first:
-            self._walk_towards(problem, monitor)
+        if k > self.ladder.first and self.runner.request.is_brief:
             self.incumbent.grow(k)
+            if stage := self._stage(problem, _BRIEF_CANDIDATES + k, monitor):
+                self.runner.run(stage, monitor, _BRIEF_WORK)
+        elif k > self.ladder.first:
+            self._walk_towards(problem, monitor)
+            self.incumbent.grow(k, self.runner.request.start)
             if self._threshold(self.room) > self.runner.target():
                 self.incumbent.restart(_BLIND_WORK)
             if stage := self._stage(problem, self.room, monitor):
@@ -87,7 +92,8 @@ class Search:
         while self.incumbent.size + 1 < k and not monitor.stop:
             self.incumbent.grow(self.incumbent.size + 1)
             stage = self._stage(problem, room, monitor)
-            if stage and not self.runner.run(stage, monitor, 100 * node_work(min(p, room))):
+            budget = (100 if p <= _MANY_VARIABLES else 400) * node_work(min(p, room))
+            if stage and not self.runner.run(stage, monitor, budget):
                 if p <= _MANY_VARIABLES:
                     return
                 room = max(min(p, room) // 2, 100 + k)  # settle for looser bounds

@@ -251,9 +251,9 @@ def _is_dominant_exactly(space: Workspace, G: Floats, n: int, m: int) -> bool:
     """Try the exact test, which ties need, as often as it has lately been worth its cost."""
     patience = space.habits.patience
     if patience[0] > 0:
-        patience[0] -= 1
+        patience[0] -= 8 if dominance.cuts_are_astray(n, m, space.doubles[0], space.singles) else 1
         return False
     closed = exact_sums.fine_dominance(G, n, m, 1 - space.G.shape[1], space.doubles)
-    patience[1] = patience[1] // 8 if closed else min(2 * patience[1] + 1, 200)
+    patience[1] = patience[1] // 4 if closed else min(3 * patience[1] + 1, 300)
     patience[0] = patience[1]
     return closed

@@ -16,6 +16,7 @@ NODES: Final = 2
 WORK: Final = 3
 CHOSEN: Final = 4  # how many variables were chosen above the first node
 
+_PAUSE = 4
 _LOWEST_BAR = 1.7  # a tree of about a hundred nodes, which is what one split costs
 _STACK_ENTRIES = 2**24  # 200 MB at most; a deeper node is handed back, and gets a stack of its own
 
@@ -34,8 +35,8 @@ class Habits(NamedTuple):
 
     @classmethod
     def fresh(cls, k: int) -> "Habits":
-        """Start hopeful."""
-        return cls(np.zeros(2, np.int64), np.full(k + 1, _LOWEST_BAR))
+        """Start with a pause in which an easy search ends, and with the lowest bars."""
+        return cls(np.array([_PAUSE * (k + 8), 8 * _PAUSE], np.int64), np.full(k + 1, _LOWEST_BAR))
 
     def copy(self) -> "Habits":
         """Return habits that can change on their own."""
