@@ -22,3 +22,42 @@ markdown_extensions:
   - toc: {permalink: true}
 extra_javascript:
   - https://cdnjs.cloudflare.com/ajax/libs/mathjax/3.2.2/es5/tex-mml-chtml.js
+nav:
+  - index.md
+  - Using it:
+      - tutorial.md
+      - choosing.md
+      - command-line.md
+      - files.md
+      - components.md
+      - estimators.md
+      - plots.md
+      - scaling.md
+  - Methods:
+      - mathematics.md
+      - relaxations.md
+      - solvers.md
+      - fast-sdp.md
+      - exact-cardinality.md
+      - exact-lq.md
+      - theory.md
+  - Certificates:
+      - certificates/index.md
+      - certificates/cardinality.md
+      - certificates/lq.md
+      - certificates/threshold.md
+      - certificates/lifted.md
+      - certificates/deflation.md
+  - Benchmarks:
+      - benchmarks/index.md
+      - benchmarks/cardinality.md
+      - benchmarks/lq.md
+      - benchmarks/global_solvers.md
+      - benchmarks/sdp.md
+      - benchmarks/relaxations.md
+      - benchmarks/estimators.md
+      - benchmarks/command_line.md
+      - benchmarks/scaling.md
+      - benchmarks/simulation.md
+  - api.md
+  - development.md
