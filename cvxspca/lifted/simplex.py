@@ -131,7 +131,7 @@ def _secant_slope(low: Floats, q: float) -> tuple[Floats, Floats]:
         coefficient *= (order - 1 - q) / order
         moments.append((coefficient + moments[-1]) / (1 - low))
     total = moments[0]
-    mean, square, cube = np.array(moments[1:]) / np.maximum(total, 1e-300)
+    mean, square, cube = np.array(moments[1:]) / np.maximum(total, 1e-30)
     variance = np.maximum(square - mean**2, 1e-18)
     skew = (cube - 3 * mean * square + 2 * mean**3) / (2 * variance)
     reach = np.sqrt(variance + skew**2)

@@ -56,11 +56,11 @@ def with_included(covariance: Covariance, problem: Problem, b: Floats, monitor: 
     if b[included].all():
         return b
     loading = max((0.1 * EPS / len(included)) ** (1 / problem.q), _SMALLEST_LOADING)
-    cost = len(included) * loading**problem.q
-    if cost > EPS:  # q is so small that even the least loading takes a share of the budget
+    if loading == _SMALLEST_LOADING:  # q is so small that even this takes a share of the budget
+        cost = len(included) * loading**problem.q * (1 + 1e-9)
         if problem.rho - cost < 1:
             raise InputError(
-                f"at q = {problem.q:g} the included variables need rho of at least {1 + cost:.6g}"
+                f"at q = {problem.q:g} the included variables need rho of at least 1 + {cost:.3g}"
             )
         b = improve(covariance, replace(problem, rho=problem.rho - cost), b, monitor)
     b = b.copy()
@@ -108,14 +108,14 @@ def ascend(
     multiply = _multiplier(covariance, support)
     x = b[support]
     gradient = multiply(x)
-    value, shift = float(x @ gradient), 0.0
+    value, shift, enough = float(x @ gradient), 0.0, len(x) * covariance.scale
     for _ in range(2000):
         y = _step(x, gradient + shift * x, problem.q, problem.rho, problem.nonnegative)
         following = multiply(y)
         gain = float(y @ following) - value
         if gain > 0:
             x, gradient, value = y, following, value + gain
-        if abs(gain) <= tolerance * abs(value) or monitor.stop:
+        if abs(gain) <= tolerance * abs(value) or (gain < 0 and shift > enough) or monitor.stop:
             break
         if gain < 0:  # S is indefinite here; a large enough shift makes every step an ascent
             shift = 2 * shift + abs(value) + 0.1 * covariance.scale
@@ -139,7 +139,7 @@ def _fits(t: Floats, q: float, rho: float) -> bool:
             spent += entry**q
             squares += entry * entry
             count += 1
-    return count == 1 or spent * (1 + 4 * (count + 4) * EPS) <= rho * squares ** (q / 2)
+    return count <= rho or spent * (1 + 4 * (count + 4) * EPS) <= rho * squares ** (q / 2)
 
 
 @kernel
@@ -199,7 +199,7 @@ def _step(b: Floats, gradient: Floats, q: float, rho: float, nonnegative: bool) 
     """Maximise gradient · x over unit vectors within the budget's tangent at b; else return b."""
     n = len(b)
     slope, size, t = np.zeros(n), np.zeros(n), np.zeros(n)
-    room, high = rho * (1 - 8 * (n + 4) * EPS), 0.0
+    room, high = rho * (1 - 8 * (n + 4) * EPS) if n > rho else 2.0 * n, 0.0
     for j in range(n):
         if b[j] != 0 or q == 1:
             spent = abs(b[j]) ** q

@@ -161,6 +161,13 @@ def test_side_constraints(pitprops, q):
     assert solution.value == pytest.approx(cs.solve(S, q=q, rho=rho, **keywords).value, rel=1e-5)
 
 
+@pytest.mark.parametrize("q", [1e-300, 0.052, 0.056, 0.06, 1 - 1e-16])
+@pytest.mark.filterwarnings("error")
+def test_extreme_exponents(pitprops, q):
+    assert_proven(pitprops, cs.solve(pitprops, q=q, rho=3))
+    assert cs.solve(pitprops, q=q, rho=2.2, include=[10]).loadings[10] != 0
+
+
 def test_an_included_variable_needs_some_budget(pitprops):
     with pytest.raises(cs.InputError, match="rho of at least"):
         cs.solve(pitprops, q=0.001, rho=1.1, include=[10, 11])

@@ -58,7 +58,8 @@ class Atoms:
         """
         chances = chances / np.maximum(chances.sum(axis=1, keepdims=True), 1e-300)
         mean = chances @ self.place
-        bought = np.maximum((chances @ self.place**region.q) ** (1 / region.q), 1e-4 * mean)
+        q = max(region.q, 1e-6)  # the root below would magnify rounding
+        bought = np.maximum((chances @ self.place**q) ** (1 / q), 1e-4 * mean)
         deviations = self.place - mean[:, None]
         variances = (chances * deviations**2).sum(axis=1)
         scores = variances + _UNPAID / region.radius * (mean - bought)
@@ -77,9 +78,8 @@ def choose_split(region: Region, working: Ints, point: Lifting, atoms: Atoms) ->
         low, high = box.low[j], box.high[j]
         inset = 0.1 * (high - low)
         least = low + inset if low > 0 and high < region.radius else low
-        return Split(
-            Kind.MAGNITUDE, int(working[j]), float(np.clip(threshold, least, high - inset))
-        )
+        threshold = float(np.clip(threshold, least, high - inset))
+        return Split(Kind.MAGNITUDE, int(working[j]), threshold)
 
     score, j, threshold = atoms.widest(atoms.by_variable(), region)
     found[on_magnitude(j, threshold)] = score
@@ -87,6 +87,7 @@ def choose_split(region: Region, working: Ints, point: Lifting, atoms: Atoms) ->
         score, rank, threshold = atoms.widest(atoms.by_rank(), region)
         found[Split(Kind.COUNT, rank, threshold)] = _COUNT * (rank + 1) * score
 
+    # The mass in each row that disagrees with the signs of the anchor's row.
     X, Y = point.X / point.w, point.Y / point.w
     anchor = int(np.argmax(X.diagonal() * (np.abs(box.signs) if box.signs.any() else 1)))
     pattern = np.where(X[anchor] < 0, -1, 1)

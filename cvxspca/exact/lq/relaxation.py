@@ -89,6 +89,8 @@ def _through_cvxpy(task: Task, solver: str, options: Mapping[str, Any], monitor:
     v = program.v
     objective = cp.Maximize(cp.vdot(task.S, v.X) - task.floor * v.norm[0])
     problem = cp.Problem(objective, [*program.constraints, v.norm <= 1])
+    if solver == "SCS":  # its last digits can take very long, and are seldom needed
+        options = {"max_iters": 20_000, **options}
     steps = list(run(problem, solver, [task.tolerance], options, monitor))
     if not steps or steps[0].solution is None:
         return None

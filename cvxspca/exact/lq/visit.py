@@ -49,6 +49,7 @@ def visit(
 
     blame = np.maximum(completion.blame, added)
     blame[working] = 0
+    # The dearer a solve is, the more variables join at a time.
     joining = np.argsort(-blame)[: 4 + len(working) ** 2 // 60]
     joining = joining[blame[joining] > max(0.1 * blame.max(), 0.01 * allowed)]
     excess = relaxed.value - incumbent.cutoff
@@ -80,10 +81,8 @@ def _completed(bounder: Bounder, plan: Plan, relaxed: Relaxed, cutoff: float) ->
     known = zip(ancestor.counts, ancestor.multipliers.count_prices, strict=True)
     prices = {(count.number, count.side): price for count, price in known}
     counts = np.array([prices.get((count.number, count.side), 0.0) for count in relaxed.counts])
-    old, rise = (
-        ancestor.multipliers._replace(count_prices=counts),
-        _BLEND * (cutoff - relaxed.value),
-    )
+    old = ancestor.multipliers._replace(count_prices=counts)
+    rise = _BLEND * (cutoff - relaxed.value)
     share = rise / (ancestor.value - relaxed.value)
     pairs = zip(old, relaxed.multipliers, strict=True)
     blend = Multipliers._make(share * np.asarray(a) + (1 - share) * np.asarray(b) for a, b in pairs)
