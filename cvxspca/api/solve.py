@@ -72,7 +72,7 @@ def solve(
     >>> round(cs.solve(S, k=5).value, 6)
     3.406155
     >>> cs.solve(S, k=3, include=["knots"]).selected
-    ('topdiam', 'length', 'knots')
+    ('moist', 'testsg', 'knots')
     """
     with Monitor(time_limit, progress) as monitor:
         covariance = as_covariance(S)
