@@ -1,6 +1,7 @@
 """The ways in which kernels are compiled."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -9,8 +10,12 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def _compiled(function: _Function, liberties: set[str]) -> _Function:
-    compiler = numba.njit(cache=True, nogil=True, fastmath=liberties, error_model="numpy")
-    return cast(_Function, compiler(function))
+    compiled = numba.njit(nogil=True, fastmath=liberties, error_model="numpy")(function)
+    # With no writable folder at all, Numba refuses to cache, and each process compiles afresh.
+    if not numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+        with suppress(RuntimeError):
+            compiled.enable_caching()
+    return cast(_Function, compiled)
 
 
 def kernel(function: _Function) -> _Function:
