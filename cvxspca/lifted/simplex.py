@@ -6,7 +6,7 @@ range that y_j may be in, its share of w, w y_j, w y_j² and w y_j^q.
 """
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from cvxspca.arrays import Bools, Floats, Ints
 from cvxspca.certificates.lq.leaf import Multipliers
 from cvxspca.certificates.lq.region import Pieces, Region
 from cvxspca.certificates.lq.scalar import power
+
+_Times: TypeAlias = Callable[[Any, Any], Any]
+_Cone: TypeAlias = tuple[Any, Any, Any]
 
 
 class Lifting(NamedTuple):
@@ -28,7 +31,7 @@ class Lifting(NamedTuple):
     mass: Any  # w if y_j is in the piece, else 0
     first: Any  # mass · u, where y_j = low + unit · u
     second: Any  # mass · u²
-    fractions: Any  # two a piece, which add up to mass · (y_j^q − low^q)
+    fractions: Any  # two a piece, whose weighted sum is mass · (y_j^q − low^q)
 
     @classmethod
     def create(cls, region: Region, variable: Callable[..., Any]) -> "Lifting":
@@ -44,7 +47,7 @@ class Constraints(NamedTuple):
 
     zero: dict[str, Any]
     nonnegative: dict[str, Any]
-    cones: list[tuple[Any, Any, Any]]
+    cones: list[_Cone]
     cost: Any  # for each piece, mass · y_j^q
 
 
@@ -53,9 +56,7 @@ def units(pieces: Pieces) -> Floats:
     return (pieces.high - pieces.low).clip(1e-12, 1)
 
 
-def constraints(
-    v: Lifting, region: Region, y: Floats, norms: Floats, times: Callable[[Any, Any], Any]
-) -> Constraints:
+def constraints(v: Lifting, region: Region, y: Floats, norms: Floats, times: _Times) -> Constraints:
     """Write all but X ⪰ 0 and tr X = 1, with `times` for the product entry by entry.
 
     The concave y_j^q is replaced by a close fit around `y`, and w^(1−q/2) by tangents at `norms`.
@@ -70,21 +71,7 @@ def constraints(
     known, unknown = (i[signs != 0], j[signs != 0]), (i[signs == 0], j[signs == 0])
     raised, capped = _limited(region.low > 0), _limited(region.high < r)
 
-    centre = np.maximum(np.minimum(y[owner], high), np.maximum(1.1 * low, 1e-3 * unit))
-    weights, poles = _secant_slope(low / centre, q)
-    weights *= unit * centre ** (q - 1)
-    halves = v.fractions[:count], v.fractions[count:]
-    cost = (
-        times(power(low, q), v.mass) + times(weights[0], halves[0]) + times(weights[1], halves[1])
-    )
-    cones = [(v.first, v.mass, v.second)]
-    for fraction, pole in zip(halves, poles, strict=True):
-        # By the Cauchy–Schwarz inequality, with d = 1 + pole (y/centre − 1): u/d · ud ≥ u².
-        weighted = times(1 + pole * (low / centre - 1), v.first) + times(
-            pole * unit / centre, v.second
-        )
-        cones.append((v.first, fraction, weighted))
-
+    cost, cones = _cost(v, region, y, times)
     first = times(low, v.mass) + times(unit, v.first)
     second = times(low**2, v.mass) + times(2 * low * unit, v.first) + times(unit**2, v.second)
     zero = {
@@ -111,7 +98,21 @@ def constraints(
         - np.full((len(norms), 1), 1 / region.budget) @ v.spent,
         "counts": (sides[:, None] * counted) @ v.mass - (sides * numbers)[:, None] @ v.w,
     }
-    return Constraints(zero, nonnegative, cones, cost)
+    return Constraints(zero, nonnegative, [(v.first, v.mass, v.second), *cones], cost)
+
+
+def _cost(v: Lifting, region: Region, y: Floats, times: _Times) -> tuple[Any, list[_Cone]]:
+    """Return mass · y_j^q for each piece, as a sum of fractions u / d, and the cones they need."""
+    q, (owner, low, high, _), unit = region.q, region.pieces, units(region.pieces)
+    centre = np.maximum(np.minimum(y[owner], high), np.maximum(1.1 * low, 1e-3 * unit))
+    fractions = v.fractions[: len(owner)], v.fractions[len(owner) :]
+    cost, cones = times(power(low, q), v.mass), []
+    for fraction, weight, pole in zip(fractions, *_secant_slope(low / centre, q), strict=True):
+        cost = cost + times(weight * unit * centre ** (q - 1), fraction)
+        # With d = 1 + pole (y/centre − 1) = constant + slope · u, the cone is u² ≤ u/d · ud.
+        constant, slope = 1 + pole * (low / centre - 1), pole * unit / centre
+        cones.append((v.first, fraction, times(constant, v.first) + times(slope, v.second)))
+    return cost, cones
 
 
 def _limited(has_limit: Bools) -> tuple[Ints, Ints]:

@@ -15,8 +15,8 @@ from cvxspca.exact.lq.pulls import best_pulls
 _GRID = np.geomspace(1e-3, 1 - 1e-9, 160)  # magnitudes, as shares of the radius
 _GRID_ERROR = 6e-4  # the share of a charge that can be missed between its points
 # Levels for the pairs outside, and limits for a pull, as shares of the highest level that is free.
-_LEVELS = (0.97, 0.92, 0.85, 0.75, 0.6, 0.4, 0.2)
-_LIMITS = np.array([8, 4, 2.5, 1.8, 1.4, 1.2, 1.1, 1.05, 1.02, 1, 0.99, 0.98, *_LEVELS])
+_LEVELS = (0.99, 0.97, 0.92, 0.85, 0.75, 0.6, 0.4, 0.2)
+_LIMITS = np.array([8, 4, 2.5, 1.8, 1.4, 1.2, 1.1, 1.05, 1.02, 1, *_LEVELS])
 _NEAR = (40, 400)  # the most variables that are bounded by an eigenvalue: at first, and if need be
 
 
