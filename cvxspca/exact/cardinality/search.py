@@ -17,6 +17,7 @@ from cvxspca.exact.request import Request
 from cvxspca.monitor import Monitor
 from cvxspca.outcome import Outcome
 from cvxspca.problem import Problem
+from cvxspca.threads import one_thread
 
 _FEW_VARIABLES = 150  # up to here, smaller sizes cost more than their bounds save
 _MANY_VARIABLES = 1000  # beyond this, the last stage is too slow without their bounds
@@ -39,6 +40,7 @@ class Search:
         self.runner = Runner(self.ladder, self.incumbent, request, Arena(Habits.fresh(problem.k)))
         self.room = MAX_CANDIDATES if covariance.is_dense else _WIDE_CANDIDATES
 
+    @one_thread()
     def solve(self, problem: Problem, monitor: Monitor) -> Outcome:
         """Solve for a k larger than the last."""
         k, nodes = problem.k, self.runner.nodes

@@ -10,8 +10,10 @@ from cvxspca.exact.request import Request
 from cvxspca.monitor import Monitor
 from cvxspca.outcome import Outcome
 from cvxspca.problem import Problem
+from cvxspca.threads import one_thread
 
 
+@one_thread()
 def search_path(
     covariance: Covariance, problems: Sequence[Problem], request: Request, monitor: Monitor
 ) -> list[Outcome]:
