@@ -10,6 +10,7 @@ from cvxspca.monitor import Monitor
 from cvxspca.problem import Problem
 
 _LARGEST_DENSE_SUPPORT = 400  # beyond this, Lanczos beats a full eigendecomposition
+_TINY = 3  # up to this size, power steps seldom move
 _SWAP_ENTRIES = 2**21
 _CERTAIN = np.finfo(float).max  # a score that only an included variable outranks
 
@@ -123,7 +124,7 @@ class LocalSearch:
 
     def climb(self, point: Point, k: int, swaps: bool = False) -> Point:
         """Improve a feasible point until no move helps, or the monitor stops."""
-        while True:
+        while not len(point.support) == k <= _TINY or swaps:
             moved = self._power_step(point, k)
             if len(point.support) < k and not self.nonnegative:
                 point = moved  # a wider support is never worse, even where it ties
@@ -133,11 +134,12 @@ class LocalSearch:
             if better(point, moved) is point or self.monitor.stop:
                 return better(point, moved)
             point = moved
+        return point
 
     def around(self, j: int, k: int, swaps: bool = False) -> Point:
         """Climb from variable j and those most tied to it."""
         row = self.covariance.rows(np.array([j]))[0]
-        score = row.copy() if self.nonnegative else np.abs(row)
+        score = self._gain(self.covariance.diagonal[j], row)
         score[j] = _CERTAIN
         return self.climb(self.largest(score, k), k, swaps)
 

@@ -24,12 +24,12 @@ def _replace_smallest(heap: Floats, r: int, value: float) -> None:
 def _floor(row: Floats, n: int, sign: int, scale: Floats, r: int, guess: float) -> float:
     """Return 0 or a value that r entries reach, and few more. Counting is cheaper than the heap."""
     low, high = 0.0, np.inf
-    for _ in range(7 if r > 4 and guess > 0 else 0):
+    for _ in range(7 if guess > 0 and n < 200 * r * r else 0):
         count = 0
         for j in range(n):
             count += (sign * row[j] if sign else abs(row[j])) * scale[j] >= guess
         low, high = (guess, high) if count >= r else (low, guess)
-        if r <= count <= r + r // 3:
+        if r <= count <= r + r // 3 + 1:
             break
         guess = min((low + high) / 2, 1.4 * guess) if low else 0.7 * guess
     return low

@@ -21,9 +21,12 @@ class Screen:
     def __init__(self, covariance: Covariance, problem: Problem, monitor: Monitor) -> None:
         self.covariance = covariance
         self.anchor = problem.anchor
+        self._relative = 4 * (covariance.p + 2) * EPS
+        self._absolute = self._relative * covariance.scale + 2 * covariance.entry_error
+        self._underflow = 1e-140 if covariance.scale else 0.0
         depth = max(1, min(problem.k - 1, TABLE_DEPTH))
         # A row that there was no time to read keeps the largest sums possible.
-        self.sums = np.outer(np.arange(depth + 1), np.full(covariance.p, covariance.scale**2))
+        self.sums = np.arange(depth + 1.0)[:, None] * np.full(covariance.p, covariance.scale**2)
         ones = np.ones(covariance.p)
         for start, rows in covariance.row_blocks() if problem.k > 1 else ():
             largest = np.empty((len(rows), depth))
@@ -36,19 +39,18 @@ class Screen:
 
     def margin(self, size: int, tau: float) -> float:
         """Return what the checker adds for rounding."""
-        covariance = self.covariance
-        relative = 4 * (covariance.p + 2) * EPS * (abs(tau) + covariance.scale)
-        return size * (relative + 2 * covariance.entry_error) + (1e-140 if covariance.scale else 0)
+        return size * (self._relative * abs(tau) + self._absolute) + self._underflow
 
     def reach(self, size: int) -> Floats:
         """Bound the sum of the size − 1 largest squares of each row."""
         counted = min(size, len(self.sums)) - 1
-        return np.asarray(self.sums[counted] * ((size - 1) / counted))
+        sums: Floats = self.sums[counted]
+        return sums if counted == size - 1 else sums * ((size - 1) / counted)
 
     def ceilings(self, size: int, below: float) -> Floats:
         """Return the ceiling of every variable, given the bound for one variable fewer."""
         half = (below - self.covariance.diagonal) / 2
-        ceilings: Floats = below - half + np.sqrt(half**2 + self.reach(size))
+        ceilings: Floats = below - half + np.sqrt(half * half + self.reach(size))
         ceilings[self.anchor] = np.inf
         return ceilings
 
