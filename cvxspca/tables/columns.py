@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from dataclasses import dataclass
+from itertools import takewhile
 
 import numpy as np
 
@@ -52,6 +53,7 @@ def assign_roles(grid: Grid, options: Options) -> Roles:
     chosen, ignored = _find(options.columns, names), _find(options.ignore, names)
     free = [j for j in present if j not in chosen and not empty[j]]
     labels = _label_column(grid, options, given, names, free, present[0])
+    levels = _index_levels(grid, given, present) if labels == present[0] else []
     aside: dict[str, list[str]] = {}
     variables, numeric = [], []
     for j in present:
@@ -62,6 +64,8 @@ def assign_roles(grid: Grid, options: Options) -> Roles:
             numeric.append(j)
         if unwanted:
             aside.setdefault("left out on request", []).append(names[j])
+        elif j in levels and j not in chosen:
+            aside.setdefault("set aside as identifiers", []).append(names[j])
         elif reason := _reason_to_omit(grid, j, names[j], bool(empty[j]), j in chosen):
             aside.setdefault(f"set aside as {reason}", []).append(names[j])
         else:
@@ -99,6 +103,14 @@ def _label_column(
             return first
     texts = (j for j in free if j in grid.texts and _is_text(grid, j))
     return next((j for j in texts if j == first or _is_distinct(grid, j)), None)
+
+
+def _index_levels(grid: Grid, given: list[str], present: list[int]) -> list[int]:
+    """Return the nameless columns of whole numbers that pandas writes before the named ones."""
+    leading = list(takewhile(lambda j: not given[j], present))
+    if len(leading) == len(present):
+        return []
+    return [j for j in leading if j not in grid.words and not (grid.values[:, j] % 1 > 0).any()]
 
 
 def _is_distinct(grid: Grid, j: int) -> bool:

@@ -116,6 +116,8 @@ def _find_header(head: _Head) -> int | None:
     half = 2 * head.word[:, head.numeric].sum(axis=1) == head.numeric.sum()
     half &= ~head.number.any(axis=1) & (np.array([*map(len, head.rows)]) >= head.numeric.sum())
     wordy: list[int] = np.flatnonzero((head.share(head.word) | half)[:end]).tolist()
+    if end and not wordy and _names_one_variable(head, int(end) - 1):
+        return int(end) - 1
     complete = [i for i in wordy if head.names_every_column(i)]
     if len(complete) > 1:  # a title or a comment is set off from the table
         complete = [i for i in complete[:-1] if not _is_set_off(head, i)] + complete[-1:]
@@ -126,6 +128,20 @@ def _find_header(head: _Head) -> int | None:
             f"give `header={first}` or `header={second}`"
         )
     return (complete or wordy)[-1] if wordy else None
+
+
+def _names_one_variable(head: _Head, i: int) -> bool:
+    """Whether row i is one name above row labels and a single column, as R writes them."""
+    name, *rest = head.rows[i]
+    if rest or " " in name or _is_set_off(head, i) or len(head.names(i)) != 2:
+        return False
+    first = [row[0] for row in head.rows[i + 1 :]]
+    if not head.numeric[0] or first == [str(n + 1) for n in range(len(first))]:
+        return True
+    raise InputError(
+        f"row {head.at[i]} ({name}) could be a title, or the name of one variable beside row "
+        f"numbers; give `header={head.at[i]}` or `header=False`"
+    )
 
 
 def _is_set_off(head: _Head, i: int) -> bool:

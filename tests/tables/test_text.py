@@ -41,6 +41,10 @@ SAME = {
     "no labels": BARE,
     "pandas index": FRAME.reset_index(drop=True).to_csv(),
     "pandas index, saved twice": FRAME.reset_index(drop=True).to_csv(index_label="Unnamed: 0"),
+    "pandas index of two levels": FRAME.set_axis([list("aabbb"), [1, 2, 1, 2, 3]]).to_csv(),
+    "pandas index, shuffled and saved twice": FRAME.set_axis([4, 0, 3, 1, 2])
+    .reset_index(names="Unnamed: 0")
+    .to_csv(),
     "pandas to_string": FRAME.rename({"Paris, Nord": "Paris"}).to_string(),
     "R write.csv": QUOTED.replace('"city"', '""'),
     "R write.csv2": GERMAN.replace("city", '""'),
@@ -153,6 +157,8 @@ def test_nothing_is_left_out_in_silence(read, variant, note):
 SETTLED = [
     (FRAME.assign(m="12 kg").to_csv(), "'12 kg' is not a number", {"ignore": "m"}, (5, 3)),
     (FRAME.assign(c=["n.d."] * 3 + [1, 2]).to_csv(), "one of 3 such", {"na": "n.d."}, (5, 4)),
+    ("x\n3 1.5\n17 2\n25 4\n", "a title, or the name of one", {"header": 1}, (3, 1)),
+    ("x\n3 1.5\n17 2\n25 4\n", "a title, or the name of one", {"header": False}, (3, 2)),
     ("size\n1,5\n2,25\n4,5\n", "one number or two", {"separator": ";"}, (3, 1)),
     ("a;b\n1,234;5\n2,345;7\n9;1\n", "'1,234' may have a decimal mark", {"decimal": ","}, (3, 2)),
     ("a;b\n1.234;5\n2.345;7\n9;1\n", "'1.234' may have a decimal mark", {"decimal": ","}, (3, 2)),
@@ -306,3 +312,12 @@ def test_what_pandas_writes_comes_back_to_the_last_bit(
         file, sep=marks[0], decimal=marks[1], header=header, index=index, encoding=encoding
     )
     np.testing.assert_array_equal(cs.read_table(file).values, X)
+
+
+@pytest.mark.parametrize("separator", [" ", "\t", ","])
+@pytest.mark.parametrize("labels", ["12345", "abcde"])
+def test_one_variable_as_r_writes_it(read, separator, labels):
+    frame = FRAME[["rate"]].set_axis(list(labels))
+    table = read(frame.to_csv(sep=separator, quoting=2, index_label=False))
+    assert (table.names, table.labels) == (("rate",), list(labels))
+    np.testing.assert_array_equal(table.values, VALUES[:, 2:])
