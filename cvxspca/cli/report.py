@@ -59,6 +59,8 @@ def problem_record(certificate: Certificate, names: tuple[str, ...]) -> dict[str
     if deflation := certificate.deflation:
         earlier = [named_loadings(b, names) for b in deflation.earlier]
         record |= {"deflation": deflation.method, "other_components": earlier}
+        if deflation.method == "generalized":
+            record["ridge"] = deflation.ridge
     return {"description": certificate.describe(names), **record}
 
 

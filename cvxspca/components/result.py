@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _SHOWN_VARIABLES = 40
+_WEAKER = "residual variance"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -135,6 +136,23 @@ class Components(Sequence[Solution]):
         """
         return total_bound(self.covariance, self.plan.problems)
 
+    @property
+    def claims(self) -> tuple[str, ...]:
+        """What each component's value, bound and status are about.
+
+        One of "variance", "added variance" (to the span of the others), "residual variance"
+        (after projecting them out, a weaker claim), or the name of another deflation.
+        """
+
+        def claim(solution: Solution) -> str:
+            if (used := solution.certificate.deflation) is None:
+                return "variance" if solution.problem in self.plan.problems else "disjoint"
+            if used.method != "generalized":
+                return used.method
+            return _WEAKER if used.ridge == 1 else "added variance"
+
+        return tuple(map(claim, self))
+
     def scores(self, X: Any) -> Floats:
         """Return the scores of observations in rows, centred and scaled as the fitted data was.
 
@@ -181,6 +199,7 @@ class Components(Sequence[Solution]):
             "upper_bound": [solution.upper_bound for solution in self],
             "gap": [solution.gap for solution in self],
             "status": [str(solution.status) for solution in self],
+            "claim": self.claims,
             "variables": [solution.selected for solution in self],
         }
         return pd.DataFrame(columns, index=self.labels)
@@ -198,12 +217,8 @@ class Components(Sequence[Solution]):
                 f"Each status is about one component given {given} ({self.method}), "
                 "not about the set."
             )
-        if weaker := [
-            label
-            for label, solution in zip(self.labels, self, strict=True)
-            if (used := solution.certificate.deflation)
-            and (used.method, used.ridge) == ("generalized", 1)
-        ]:
+        claims = zip(self.labels, self.claims, strict=True)
+        if weaker := [label for label, claim in claims if claim == _WEAKER]:
             lines.append(
                 f"For {', '.join(weaker)} it is about the variance left after projecting the "
                 "others out, which is less than a component adds if it overlaps them."

@@ -17,7 +17,7 @@ from cvxspca.components.resampling import Rows
 from cvxspca.covariance import Covariance
 from cvxspca.errors import InputError
 from cvxspca.estimators.base import Decomposition
-from cvxspca.monitor import Monitor
+from cvxspca.monitor import Monitor, Status
 from cvxspca.parameters import whole_number
 
 if TYPE_CHECKING:
@@ -73,7 +73,11 @@ def bootstrap(
     if isinstance(X, Covariance) or getattr(model, "covariance", None) == "precomputed":
         raise InputError("the bootstrap needs the observations, not their covariance")
     count = whole_number("n_resamples", n_resamples)
-    result = (model if hasattr(model, "result_") else clone(model).fit(X)).result_
+    if not hasattr(model, "result_"):
+        model = clone(model).fit(X)
+        if any(solution.stop is Status.INTERRUPTED for solution in model.solutions_):
+            raise KeyboardInterrupt  # the fit took it, but it was meant for the whole call
+    result = model.result_
     rows = Rows(with_columns(X, result.names), result.names, model.standardize, model.missing)
     task = partial(_chosen, result.plan, result.loadings, rows.usable())
     generators = np.random.default_rng(random_state).spawn(count)

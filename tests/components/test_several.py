@@ -255,3 +255,23 @@ def test_report_says_what_is_proven_and_escapes_names():
 def test_bad_requests(arguments, message, pitprops):
     with pytest.raises(cs.InputError, match=message):
         cs.solve_components(pitprops, **arguments)
+
+
+@pytest.mark.parametrize("refine", [True, False])
+@pytest.mark.parametrize("include", [None, [0]])
+def test_nonnegative_components_keep_out_an_excluded_variable(refine, include):
+    rng = np.random.default_rng(1)
+    S = np.cov((rng.normal(size=(80, 8)) @ rng.normal(size=(8, 8))).T)
+    for j in range(1, 8):
+        components = cs.solve_components(
+            S, 2, 2, include=include, exclude=[j], nonnegative=True, refine=refine
+        )
+        assert not components.loadings[:, j].any()
+        assert_certified(S, components)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_summary_says_what_each_status_is_about(method):
+    components = cs.solve_components(cs.datasets.pitprops(), 2, 3, deflation=method, refine=False)
+    second = "added variance" if method == "generalized" else method
+    assert components.summary()["claim"].tolist() == ["variance", second]

@@ -142,6 +142,40 @@ def test_text_column_is_named(cars):
         cs.SparsePCA().fit(cars.assign(model="Valiant"))
 
 
+@pytest.mark.parametrize(
+    "add",
+    [
+        lambda X, n: X.assign(code=n.astype(str)),
+        lambda X, n: X.assign(code=pd.Series(n.astype(str), X.index, object)),
+        lambda X, n: X.assign(code=pd.Categorical(n)),
+        lambda X, n: pl.from_pandas(X).with_columns(code=pl.Series(n).cast(pl.String)),
+        lambda X, n: pl.from_pandas(X).with_columns(code=pl.Series(n).cast(pl.Date)),
+    ],
+)
+def test_codes_and_dates_are_not_taken_for_numbers(cars, add):
+    X = add(cars, np.arange(len(cars)))
+    for call in (cs.SparsePCA().fit, cs.SparsePCACV().fit, cs.cross_validate):
+        with pytest.raises(cs.InputError, match="column 'code' has type"):
+            call(X)
+
+
+def test_numbers_of_any_type_are_taken(cars):
+    X = cars.assign(am=cars["am"] > 0)
+    expected = cs.SparsePCA().fit(cars).components_
+    for frame in (X.astype(object), X.convert_dtypes(), pl.from_pandas(X)):
+        np.testing.assert_allclose(cs.SparsePCA().fit(frame).components_, expected)
+
+
+def test_ctrl_c_in_the_first_fit_ends_a_bootstrap(cars, monkeypatch):
+    def interrupted(monitor):
+        monitor.interrupt()
+        return monitor
+
+    monkeypatch.setattr("cvxspca.monitor.Monitor.__enter__", interrupted)
+    with pytest.raises(KeyboardInterrupt), pytest.warns(UserWarning, match="interrupted"):
+        cs.bootstrap(cs.SparsePCA(2, 4, standardize=True, time_limit=60), cars, 2)
+
+
 def test_rounded_indefinite_correlations(cars):
     S = cars[:8].corr().round(1)
     assert np.linalg.eigvalsh(S)[0] < -0.01

@@ -118,10 +118,14 @@ def _text(components: Components) -> str:
 
 
 def _record(components: Components) -> dict[str, Any]:
-    shares = zip(components.explained_variance, components.explained_variance_ratio, strict=True)
+    columns = {
+        "claim": components.claims,
+        "explained_variance": components.explained_variance.tolist(),
+        "explained_variance_ratio": components.explained_variance_ratio.tolist(),
+    }
     entries = [
-        solution_record(solution) | {"explained_variance": added, "explained_variance_ratio": share}
-        for solution, (added, share) in zip(components, shares, strict=True)
+        solution_record(solution) | {key: column[j] for key, column in columns.items()}
+        for j, solution in enumerate(components)
     ]
     several = len(components) > 1
     return {
