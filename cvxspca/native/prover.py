@@ -45,6 +45,7 @@ class Prover:
         self.core_limit = min(covariance.p, max(set_limit, affordable))
         self._excess, self._excess_level = np.zeros(covariance.p), math.nan
         self._hopeless_level = -math.inf  # up to here, too much lies outside the largest core
+        self._completed: tuple[Point, Completion] | None = None
         self.forget()
 
     def forget(self) -> None:
@@ -65,6 +66,12 @@ class Prover:
                 monitor.report(f"checking all {len(excess):,} variables")
             self._excess, self._excess_level = excess, level
         return True
+
+    def _complete(self, point: Point, allowance: float) -> Completion:
+        """Complete a point's dual once, though it may be examined and then settled."""
+        if self._completed is None or self._completed[0] is not point:
+            self._completed = point, complete(self.covariance, self.program, point, allowance)
+        return self._completed[1]
 
     def _risks(self, done: Completion, allowance: float) -> Floats:
         """Rate the variables off the working set: below 1, dominance may dispose of one."""
@@ -92,7 +99,7 @@ class Prover:
     def examine(self, point: Point, target: float, allowance: float, monitor: Monitor) -> Verdict:
         """Prove a bound of `target` from the point's dual, unless estimates show that to fail."""
         d, level, size = self.program.d, point.level, len(point.active)
-        done = complete(self.covariance, self.program, point, allowance)
+        done = self._complete(point, allowance)
         # Row sums from another level are good enough to look for trouble.
         if math.isnan(self._excess_level):
             self._read_matrix(level, monitor)
@@ -100,7 +107,8 @@ class Prover:
         values, vectors, tried = done.values, done.vectors, 0
         risks = self._risks(done, allowance)
         for least, places in _CORES:
-            wider = _widened(done.dual, risks, least, min(places, self.core_limit - size))
+            room = 0 if monitor.stop else min(places, self.core_limit - size)
+            wider = _widened(done.dual, risks, least, room)
             if len(wider.core) <= tried:
                 continue
             dual, tried = wider, len(wider.core)
@@ -135,7 +143,7 @@ class Prover:
             dual = replace(_plain(level, p), core=largest(self._excess, core_size))
             known = np.zeros((0, 0))
         else:
-            done = complete(self.covariance, self.program, point, allowance)
+            done = self._complete(point, allowance)
             dual = _widened(done.dual, self._risks(done, allowance), 0.0, core_size - size)
             known = done.vectors[:, :d]
         values, _ = self._spectrum(dual, known)

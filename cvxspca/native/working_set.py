@@ -138,17 +138,11 @@ class _Search:
             return np.arange(p)
         return np.union1d(active, largest(priority, count))
 
-    def _run(
-        self, solver: Admm | External, rank: int, tolerance: float
-    ) -> tuple[Point | None, bool]:
-        """Run the solver, but leave time to prove its result."""
-        size = len(solver.active)
+    def _solving_time(self, size: int, rank: int) -> Monitor:
+        """Return the monitor for a solve on this many variables, which leaves time to prove it."""
         decompositions = 1 + 5 * min(1.0, 30 * rank / size)  # a low rank needs few vectors
-        reserve = max(0.0, _SECONDS_PER_CUBE * decompositions * size**3 - 2 * _GRACE_SECONDS)
-        monitor = self.monitor.within(self.monitor.remaining - reserve)
-        answer = (None, False) if monitor.stop else solver.run(tolerance, monitor)
-        self.stop = monitor.stop
-        return answer
+        reserve = max(0.0, _SECONDS_PER_CUBE * decompositions * size**3 - _GRACE_SECONDS)
+        return self.monitor.within(self.monitor.remaining - reserve)
 
     def refine(self, point: Point, verdict: Verdict, inner: Inner | None) -> Point:
         """Solve on ever larger working sets, ever more exactly, and return the last point."""
@@ -163,6 +157,10 @@ class _Search:
             tolerance = max(0.5 * self.allowance, 0.2 * (inside + outside))
             if len(active) == self.covariance.p:
                 tolerance = 0.95 * self.allowance
+            monitor = self._solving_time(len(active), point.vectors.shape[1])
+            if monitor.stop:
+                self.stop = monitor.stop
+                break
             if solver is None or len(active) > len(point.active):
                 S, idle = self.covariance.submatrix(active), 0
                 if inner:
@@ -175,7 +173,8 @@ class _Search:
                 tolerance = min(tolerance, 0.5 * inside)
             else:
                 break
-            found, may_improve = self._run(solver, point.vectors.shape[1], tolerance)
+            found, may_improve = solver.run(tolerance, monitor)
+            self.stop = monitor.stop
             if found and borrowed:  # a named solver's result owes nothing to the native steps
                 self.best, borrowed = found, False
                 self.prover.forget()
