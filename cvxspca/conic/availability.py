@@ -38,6 +38,8 @@ def obstacle(solver: str) -> str | None:
         return "unknown name"
     if not cones(solver):
         return "it takes neither second-order nor semidefinite cones"
+    if solver == "SCIP":
+        return "it gives no dual variables for cones, and so no bound"
     if not _interfaces()[solver].is_installed():
         return "not installed" + (" (it is the extra cvxspca[mosek])" if solver == "MOSEK" else "")
     return _mosek_obstacle() if solver == "MOSEK" else None

@@ -24,6 +24,7 @@ class Step:
 
     solution: Solution | None
     stop: Status | None = None
+    reached: bool = False  # the solver vouches for its iterate
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,9 @@ class Job:
         solution.attr = {}  # the solver's own objects, which need not pickle
         stop = Status.TIME_LIMIT if time.time() >= self.deadline else None
         if solution.status in cp.settings.SOLUTION_PRESENT:
-            return Step(solution, stop)
+            # SCS calls any iterate "inaccurate"; an interior-point method, one that is nearly done.
+            nearly = solution.status == cp.OPTIMAL_INACCURATE and not entry.first_order
+            return Step(solution, stop, nearly or solution.status == cp.OPTIMAL)
         # A solver that is cut short may have no iterate, or guess that the program is infeasible.
         if (stop or self.options) and solution.status not in (cp.INFEASIBLE, cp.UNBOUNDED):
             return Step(None, stop)

@@ -44,8 +44,9 @@ def allowance() -> float:
 def require_room(size: float, solver: str) -> None:
     """Refuse a solve of this many bytes unless it fits."""
     if size > (limit := allowance()):
+        other = "" if backend(solver).first_order else "SCS, or "
         raise SolverError(
             f"the program is too large for {solver}: it needs about {size / 1e9:,.1f} GB of memory "
-            f"and the limit here is {limit / 1e9:,.1f} GB, half of what is free; SCS needs less "
-            "than interior-point solvers, and the basic relaxation with the native solver least"
+            f"and the limit here is {limit / 1e9:,.1f} GB, half of what is free; "
+            f"use {other}basic, l1 or fantope with the native solver"
         )

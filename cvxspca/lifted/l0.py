@@ -38,7 +38,9 @@ def build(S: Floats, problem: AnyProblem) -> Program:
         budget = cp.sum(z) <= problem.k
         program = maximise(variance, budget, *constraints)
     else:
-        program = maximise(variance - problem.penalty * cp.sum(z), *constraints)
+        # Past the largest variance every P_i is 0, so a higher penalty only spoils the scaling.
+        penalty = min(problem.penalty, 2 * float((A * A).sum(axis=0).max()))
+        program = maximise(variance - penalty * cp.sum(z), *constraints)
 
     def multipliers() -> dict[str, ArrayLike]:
         # A = factor / √unit still holds when every array is multiplied by the scale of S.

@@ -27,7 +27,8 @@ class RelaxedSolution(Solution):
     lifted_value : float
         The relaxation's objective at X.
     converged : bool
-        Whether `lifted_value` is within the requested gap of `upper_bound`.
+        Whether the relaxation was solved: X is feasible to the solver's tolerance, and
+        `lifted_value` is within the requested gap of `upper_bound`.
     eigenvector : ndarray of shape (p,)
         The leading eigenvector of X, before it was made feasible and polished.
     components : ndarray of shape (n_components, p)

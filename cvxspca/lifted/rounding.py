@@ -6,20 +6,28 @@ from cvxspca.arrays import Floats, Ints
 from cvxspca.covariance import Covariance
 from cvxspca.local import round_and_polish
 from cvxspca.monitor import Monitor
+from cvxspca.native.program import largest
+from cvxspca.native.spectrum import SPARE, leading
 from cvxspca.problem import AnyProblem, PenalisedProblem, Problem
 
+_KRYLOV_DEPTH = 16
 _POLISH_STEPS = 30
 _PROJECTOR_CUTS = (1e-3, 1e-6, 1e-12)
 
 
-def leading_eigenvectors(X: Floats, count: int) -> Floats:
-    """Return the first eigenvectors, one a row."""
+def leading_eigenvectors(X: Floats, count: int, monitor: Monitor) -> Floats:
+    """Return the first eigenvectors, one a row. After a stop, those of a large X are estimates."""
     if count == 1:
         column = X[X.diagonal().argmax()]
         guess = column / np.sqrt(column @ column)
         # Most solutions have rank one, and then any column is the eigenvector.
         if (guess @ X @ guess) ** 2 >= (1 - 1e-14) * np.vdot(X, X):
             return np.asarray(guess[None])
+    guesses = X[:, largest(X.diagonal(), count)]
+    values, vectors = leading(X, guesses, count + SPARE, _KRYLOV_DEPTH)
+    V = vectors[:, :count]
+    if monitor.stop or np.abs(X @ V - V * values[:count]).max() <= 1e-10:
+        return V.T
     return np.linalg.eigh(X)[1].T[::-1][:count]
 
 
@@ -104,6 +112,8 @@ def _subspaces(covariance: Covariance, vectors: Floats) -> list[Floats]:
                 for group in np.flatnonzero(dimensions)
             ]
             bases.append(np.array(sorted(np.vstack(axes), key=covariance.variance, reverse=True)))
+        if not groups.any():  # one group, and so it is at every lower cut
+            break
     return bases
 
 

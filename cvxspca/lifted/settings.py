@@ -46,3 +46,4 @@ class Solved:
     value: float
     solver: str
     unproven: bool = False  # a plug-in's optimal value, which its own multipliers do not prove
+    rough: bool = False  # X may be far from feasible, so `value` confirms nothing

@@ -49,8 +49,10 @@ def rounded(
     """Round the lifted matrix, and state the result."""
     outcome = solved.outcome
     count = 1 if isinstance(problem, Problem) else problem.n_components
-    vectors = widened(leading_eigenvectors(outcome.block, count), outcome.active, covariance.p)
+    on_active = leading_eigenvectors(outcome.block, count, monitor)
+    vectors = widened(on_active, outcome.active, covariance.p)
     components, value = round_lifted(covariance, problem, vectors, monitor)
+    attained = (solved.value, value) if solved.rough else (solved.value,)
     return RelaxedSolution(
         loadings=components[0],
         names=covariance.names,
@@ -62,7 +64,7 @@ def rounded(
         relaxation=relaxation.name,
         solver=solved.solver,
         lifted_value=solved.value,
-        converged=settings.meets(solved.value, outcome.proof.bound, covariance),
+        converged=all(settings.meets(x, outcome.proof.bound, covariance) for x in attained),
         eigenvector=frozen(oriented(vectors[0])),
         components=frozen(np.array([oriented(row) for row in components])),
         active=frozen(outcome.active),

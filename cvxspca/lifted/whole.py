@@ -3,7 +3,6 @@
 import math
 from contextlib import closing
 
-import cvxpy as cp
 import numpy as np
 
 from cvxspca.certificates.proof import Proof
@@ -22,6 +21,7 @@ from cvxspca.outcome import LiftedOutcome
 from cvxspca.problem import AnyProblem
 
 _SMALL_BYTES = 15e6  # up to this size Clarabel keeps pace with SCS, and a further digit is cheap
+_CHECKPOINT = 1e-3  # SCS drops its iterate at Ctrl-C, so a long solve first returns a rough one
 
 
 def solve_whole(
@@ -40,20 +40,23 @@ def solve_whole(
     trivial = trivial_proof(covariance, problem)
     feasible = _rounded_pca(covariance, problem, monitor)
 
-    proofs, last, stop, unproven = [trivial], feasible, None, False
+    proofs, last, stop = [trivial], feasible, None
+    accurate = unproven = confirmed = False
     with closing(scaled.run(solver, tolerances, settings.options, monitor)) as steps:
-        for step in steps:
+        for tolerance, step in zip(tolerances, steps, strict=False):
             stop = step.stop
             if step.solution is None or (iterate := scaled.iterate()) is None:
                 break
             last = iterate
-            unproven = relaxation.name not in BUILT_IN and step.solution.status == cp.OPTIMAL
+            # A rough X is infeasible, so its value can meet a loose bound by chance.
+            accurate |= step.reached and tolerance <= max(settings.gap / 10, FINEST_TOLERANCE)
+            unproven = accurate and relaxation.name not in BUILT_IN
             if kind is None:
                 break
             arrays = iterate.multipliers
             proof = Proof(kind, arrays, checker_for(kind)(covariance, problem, arrays))
             proofs.append(proof)
-            if settings.meets(last.value, proof.bound, covariance):
+            if confirmed := accurate and settings.meets(last.value, proof.bound, covariance):
                 # The relaxation's own value is the answer, even where a trivial bound beats it.
                 if not settings.meets(last.value, trivial.bound, covariance):
                     proofs = [proof]
@@ -64,7 +67,7 @@ def solve_whole(
     best = min(proofs, key=lambda proof: proof.bound)
     last = _repaired(last, feasible, math.inf if unproven else best.bound)
     outcome = LiftedOutcome(np.arange(covariance.p), last.X, best, stop or monitor.stop)
-    return Solved(outcome, last.value, solver, unproven)
+    return Solved(outcome, last.value, solver, unproven, rough=not (confirmed or unproven))
 
 
 def _plan(program: Program, settings: Settings) -> tuple[str, list[float]]:
@@ -72,10 +75,12 @@ def _plan(program: Program, settings: Settings) -> tuple[str, list[float]]:
     small = memory.needed(program.problem, "CLARABEL") <= _SMALL_BYTES
     fastest = "CLARABEL" if small or not memory.psd_sides(program.problem) else "SCS"
     solver = settings.solver or fastest
-    digits = range(2 if small else 1, 5) if backend(solver).first_order else (3, 5)
-    return solver, sorted(
-        {max(settings.gap / 10**n, FINEST_TOLERANCE) for n in digits}, reverse=True
-    )
+    first_order = backend(solver).first_order
+    digits = range(2 if small else 1, 5) if first_order else (3, 5)
+    tolerances = {max(settings.gap / 10**n, FINEST_TOLERANCE) for n in digits}
+    if first_order and program.kind and not (small or settings.options):
+        tolerances.add(max(_CHECKPOINT, *tolerances))
+    return solver, sorted(tolerances, reverse=True)
 
 
 def _rounded_pca(covariance: Covariance, problem: AnyProblem, monitor: Monitor) -> Iterate:

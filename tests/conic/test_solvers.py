@@ -63,7 +63,9 @@ def test_the_catalogue_gives_reasons():
     assert len(str(SOLVERS).splitlines()) == len(SOLVERS) + 1
 
 
-@pytest.mark.parametrize(("name", "reason"), [("x", "unknown"), (3, "unknown"), ("OSQP", "cones")])
+@pytest.mark.parametrize(
+    ("name", "reason"), [("x", "unknown"), (3, "unknown"), ("OSQP", "cones"), ("SCIP", "no dual")]
+)
 def test_an_unusable_solver_lists_the_usable(name, reason):
     with pytest.raises(cs.SolverError, match=f"{reason}.*native, SCS, CLARABEL"):
         usable_solver(name)
@@ -165,3 +167,11 @@ def test_ctrl_c_that_scs_catches_is_an_interruption(pitprops, monkeypatch):
     solver = cp.reductions.solvers.defines.SOLVER_MAP_CONIC["SCS"]
     monkeypatch.setattr(solver, "solve_via_data", lambda *_: {"info": {"status_val": -5}})
     assert cs.relax(pitprops, "soc", k=5, solver="SCS").status == "interrupted"
+
+
+def test_ctrl_c_keeps_the_rough_solution_of_a_long_solve(pitprops, monkeypatch):
+    monkeypatch.setattr("cvxspca.lifted.whole._SMALL_BYTES", 0)
+    monkeypatch.setattr(Monitor, "report", lambda monitor, message: monitor.interrupt())
+    relaxed = cs.relax(pitprops, "spartrahedron", k=5, solver="SCS")
+    assert (relaxed.status, relaxed.converged) == ("interrupted", False)
+    assert 3.40983 < cs.verify(pitprops, relaxed.certificate) < 3.45  # with no iterate, 4.2186

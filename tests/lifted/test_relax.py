@@ -11,6 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cvxspca as cs
+from cvxspca.lifted.rounding import leading_eigenvectors
+from cvxspca.monitor import Monitor
 from tests.lifted.cases import ALL, CONSTRAINED, SOLVERS, keywords
 from tests.reference import brute_force, random_matrix
 
@@ -158,3 +160,26 @@ def test_bad_input_says_what_would_work(pitprops, name, stated, message):
 def test_bad_penalties(pitprops, penalties):
     with pytest.raises(cs.InputError, match="penalt"):
         cs.penalty_path(pitprops, penalties)
+
+
+@pytest.mark.parametrize("name", ["boolean", "spartrahedron"])
+@pytest.mark.parametrize(
+    ("solver", "options"), [("SCS", {"max_iters": 10}), ("CLARABEL", {"max_iter": 3})]
+)
+def test_a_solver_cut_short_has_not_converged(pitprops, name, solver, options):
+    assert not cs.relax(pitprops, name, k=5, solver=solver, solver_options=options).converged
+
+
+@pytest.mark.parametrize("penalty", [1e6, 1e300])
+def test_a_huge_l0_penalty_leaves_one_variable(pitprops, penalty):
+    relaxed = cs.relax(pitprops, "l0", penalty=penalty)
+    assert (len(relaxed.support), relaxed.value, relaxed.stop) == (1, 1 - penalty, None)
+    assert relaxed.value <= cs.verify(pitprops, relaxed.certificate)
+
+
+@pytest.mark.parametrize("rank", [5, 300])
+def test_eigenvectors_of_a_large_lifted_matrix(rank):
+    factor = np.random.default_rng(0).standard_normal((300, rank))
+    X = factor @ factor.T / np.vdot(factor, factor)
+    found, expected = leading_eigenvectors(X, 3, Monitor()), np.linalg.eigh(X)[1][:, :-4:-1]
+    np.testing.assert_allclose(np.abs(found @ expected), np.eye(3), atol=1e-7)
