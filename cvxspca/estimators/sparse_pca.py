@@ -10,6 +10,7 @@ import numpy as np
 from cvxspca.components.observations import Missing, sample_of
 from cvxspca.components.plan import Budgets, Counts
 from cvxspca.components.several import own_covariance, solve_components
+from cvxspca.components.standardize import standardized
 from cvxspca.covariance import Covariance, as_covariance, checks
 from cvxspca.covariance.estimate import Sample
 from cvxspca.errors import InputError
@@ -143,7 +144,9 @@ class SparsePCA(Decomposition):
             _require_observations(X)
             covariance = Covariance.from_data(X, self.standardize, missing=self.missing)
         elif self.standardize:
-            return _standardized(as_covariance(X))
+            given = as_covariance(X)
+            (covariance, spread), sample = standardized(given), sample_of(given)
+            return covariance, replace(sample, divisor=sample.divisor * spread)
         else:
             covariance = own_covariance(X)
         return covariance, sample_of(covariance)
@@ -161,12 +164,3 @@ def _require_observations(X: Any) -> None:
     if labels and isinstance(labels[0], str) and labels == list(getattr(X, "index", ())):
         raise InputError(f"{complaint}; if its rows are observations, drop their labels")
     warnings.warn(complaint, stacklevel=4)
-
-
-def _standardized(covariance: Covariance) -> tuple[Covariance, Sample]:
-    if (covariance.diagonal < 0).any():
-        raise InputError("a matrix with a negative variance cannot be standardized")
-    spread = np.sqrt(np.where(covariance.diagonal > 0, covariance.diagonal, 1.0))
-    sample = sample_of(covariance)
-    correlations = Covariance(covariance.dense() / np.outer(spread, spread), covariance.names)
-    return correlations, replace(sample, divisor=sample.divisor * spread)

@@ -179,11 +179,15 @@ def _is_numeric_header(head: _Head, i: int) -> bool:
     numbers = (head.rows[k][j] for k, j in np.argwhere(head.number) if k > i)
     unlike = whole and np.mean([cell.lstrip("-").isdecimal() for cell in numbers]) < 0.5
     from_zero = counts and cells[0] == "0"  # as pandas names its columns
-    if (from_zero and (unlike or len(cells) > 4)) or (counts and unlike and head.word[i, corner]):
+    square = len(cells) == len(below) > 2  # journals number the columns of a correlation matrix
+    if from_zero and (unlike or len(cells) > 4):
+        return True
+    if counts and head.word[i, corner] and (unlike or square):
         return True
     ordered = len(steps) > 1 and (min(steps) > 0 or max(steps) < 0)
     even = ordered and len(steps) > 2 and np.ptp(steps) <= 0.05 * abs(steps[0])
-    if even or (ordered and unlike) or from_zero or head.word[i, head.numeric].any():
+    lone_zero = row == ["0"] and unlike  # as pandas names a Series
+    if even or (ordered and unlike) or from_zero or lone_zero or head.word[i, head.numeric].any():
         raise InputError(
             f"row {at} ({listed(row)}) could be names or data; give `header={at}` or `header=False`"
         )

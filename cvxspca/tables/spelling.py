@@ -20,7 +20,7 @@ def _pattern(decimal: str, thousands: str) -> str:
 
 NUMBER = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 _EITHER = re.compile("|".join(NUMBER.values()))
-_DECORATION = re.compile(r"^[<>≤≥~( ]+|([*†)\- ]+| [^\d\s]{1,3}|D[-+]\d+)$")
+_DECORATION = re.compile(r"^[<>≤≥~( ]+|([*†)\- ]+|(?<=\d) [^\d\s]{1,3}|D[-+]\d+)$")
 
 
 def is_number(cell: str) -> bool:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from cvxspca.arrays import Floats, Ints
+from cvxspca.components.standardize import standardized
 from cvxspca.covariance import Covariance
 from cvxspca.errors import InputError
 from cvxspca.tables.grid import counted, listed
@@ -80,7 +81,7 @@ class Table:
                     self.values, standardize, missing=missing, names=self.names
                 )
             covariance = Covariance(self.values, self.names)
-            return _correlations(covariance) if standardize else covariance
+            return standardized(covariance)[0] if standardize else covariance
         except InputError as error:
             reason = str(error).replace("use Covariance.from_data", "give `kind='data'`")
             raise InputError(f"{self.source}: {self._first_gap(missing) or reason}") from None
@@ -123,14 +124,3 @@ class Table:
 
     def __repr__(self) -> str:
         return "\n  ".join([self.summary(), *self.notes])
-
-
-def _correlations(covariance: Covariance) -> Covariance:
-    variances = covariance.diagonal
-    if variances.min() < 0:
-        name = covariance.names[variances.argmin()]
-        raise InputError(f"{name!r} has a negative variance, so it cannot be standardized")
-    spread = np.sqrt(np.where(variances > 0, variances, 1))
-    S = covariance.dense() / np.outer(spread, spread)
-    np.fill_diagonal(S, variances > 0)
-    return Covariance(S, covariance.names)

@@ -3,7 +3,7 @@
 import csv
 import io
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import TextIO
 
@@ -18,7 +18,7 @@ from cvxspca.tables.cells import Block, NumberReader
 from cvxspca.tables.grid import Grid
 from cvxspca.tables.layout import HEAD_ROWS, Layout, find_layout
 from cvxspca.tables.options import Options, require_size
-from cvxspca.tables.spelling import is_number
+from cvxspca.tables.spelling import MISSING, is_number
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252")
 _ENCODING_BYTES = 2**24
@@ -55,6 +55,8 @@ def _read(file: TextIO, size: int, options: Options) -> Grid:
     separator = options.separator or _find_separator(lines)
     head = _parse(lines, separator, options.top, strict=False)
     layout = find_layout(head, options)
+    if separator == " ":
+        _require_whole_labels(head, layout, options)
     height = min(size * len(head) // sum(map(len, lines)), options.last_row or size)
     require_size(height * sum(map(len, head)) / len(head))
     file.seek(0)
@@ -67,7 +69,7 @@ def _read(file: TextIO, size: int, options: Options) -> Grid:
 
 def _find_separator(lines: list[str]) -> str:
     """Choose the first separator that leaves about as many digits in numbers as any other."""
-    column = [line.strip() for line in lines if line.strip()]
+    _require_unambiguous_commas([line.strip() for line in lines if line.strip()])
     lines = [line[:1000] for line in lines[-30:]]
 
     def digits(separator: str) -> int:
@@ -77,17 +79,43 @@ def _find_separator(lines: list[str]) -> str:
         return sum(sum(map(str.isdigit, cell)) for cell in cells if is_number(cell))
 
     scores = {separator: digits(separator) for separator in _SEPARATORS}
-    if (
-        len(column) > 1
-        and all(map(is_number, column[1:]))
-        and scores[","]
-        and column[0].isidentifier()
-    ):
-        raise InputError(
-            f"{column[-1]!r} may be one number or two; give `separator=';'` or `separator=','`"
-        )
     best = max(scores.values())
     return next(separator for separator in _SEPARATORS if scores[separator] >= 0.6 * best)
+
+
+def _require_unambiguous_commas(lines: list[str]) -> None:
+    """Refuse lines such as 1,5 below a name that has no comma: they may be a single column."""
+    above = list(takewhile(lambda line: not is_number(line), lines))
+    below = [line for line in lines[len(above) :] if line not in MISSING]
+    commas = [line for line in below if "," in line]
+    if above and "," not in above[-1] and commas and all(map(is_number, below)):
+        raise InputError(
+            f"{commas[0]!r} may be one number or two; give `separator=';'` or `separator=','`"
+        )
+
+
+def _require_whole_labels(head: list[list[str]], layout: Layout, options: Options) -> None:
+    """Refuse a whitespace table whose row labels seem to have been split at a space."""
+    start = layout.first_row - options.top
+    rows = enumerate(head[start:], layout.first_row)
+    data = {
+        at: row
+        for at, row in rows
+        if len(row) > 2 and is_number(row[-1]) and at <= (options.last_row or at)
+    }
+    ragged = len(set(map(len, data.values()))) > 1
+    # A header that is short of the split labels has been passed over as a title.
+    skipped = head[start - 1] if start and not layout.header and options.header is None else []
+    for at, row in data.items():
+        words = [not is_number(cell) and cell not in MISSING for cell in row[:2]]
+        extra = row[1 : -len(skipped)] if skipped and not ragged else []
+        split = extra and all(cell.isdigit() or not is_number(cell) for cell in extra)
+        if words[0] and (split or (ragged and words[1])):
+            raise InputError(
+                f"row {at} begins with {' '.join(row[:2])!r}, which seems to be one label; put "
+                "labels that hold a space in quotation marks, or save with tabs or commas"
+                + (f"; if row {layout.first_row - 1} is a title, give `header=False`" * bool(split))
+            )
 
 
 def _reader(lines: Iterable[str], separator: str, strict: bool) -> Iterator[list[str]]:

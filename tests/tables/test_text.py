@@ -159,6 +159,11 @@ SETTLED = [
     (FRAME.assign(c=["n.d."] * 3 + [1, 2]).to_csv(), "one of 3 such", {"na": "n.d."}, (5, 4)),
     ("x\n3 1.5\n17 2\n25 4\n", "a title, or the name of one", {"header": 1}, (3, 1)),
     ("x\n3 1.5\n17 2\n25 4\n", "a title, or the name of one", {"header": False}, (3, 2)),
+    ("Höhe (cm)\n5,1\n4,9\n5\n", "'5,1' may be one number", {"separator": ";"}, (3, 1)),
+    ('"a.b"\n1,5\n2,25\nNA\n3,1\n', "one number or two", {"separator": ";"}, (3, 1)),
+    ("Survey\n\nsize\n1,5\n2,25\n", "one number or two", {"separator": ";"}, (2, 1)),
+    ("0\n1.5\n2.25\n4.5\n", "row 1 .* names or data", {"header": 1}, (3, 1)),
+    ("a b\nsite 3 2.5 3\nsite 7 1.5 7\n", "'site 3', which seems", {"header": False}, (2, 3)),
     ("size\n1,5\n2,25\n4,5\n", "one number or two", {"separator": ";"}, (3, 1)),
     ("a;b\n1,234;5\n2,345;7\n9;1\n", "'1,234' may have a decimal mark", {"decimal": ","}, (3, 2)),
     ("a;b\n1.234;5\n2.345;7\n9;1\n", "'1.234' may have a decimal mark", {"decimal": ","}, (3, 2)),
@@ -197,6 +202,7 @@ def test_a_doubtful_file_is_refused_until_an_option_settles_it(
     ("content", "options", "message"),
     [
         ("", {}, "it is empty"),
+        (FRAME.to_string(), {}, "row 5 begins with 'Paris, Nord', which seems"),
         (HEADER, {}, "no numbers down to row 1"),
         (CLEAN.replace(",-0.5", ""), {}, "row 3 has 3 cells, but the header has 4"),
         (BARE.replace("2.5", "2,5"), {}, "row 3 has 4 cells, but the header has 3"),
@@ -321,3 +327,9 @@ def test_one_variable_as_r_writes_it(read, separator, labels):
     table = read(frame.to_csv(sep=separator, quoting=2, index_label=False))
     assert (table.names, table.labels) == (("rate",), list(labels))
     np.testing.assert_array_equal(table.values, VALUES[:, 2:])
+
+
+def test_a_correlation_matrix_with_numbered_columns(read):
+    table = read("Variable,1,2,3\n1. Age,1,,\n2. Rank,.5,1,\n3. Pay,.2,.1,1\n")
+    assert table.kind == "covariance"
+    np.testing.assert_array_equal(table.values, [[1, 0.5, 0.2], [0.5, 1, 0.1], [0.2, 0.1, 1]])
