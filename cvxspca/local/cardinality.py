@@ -83,8 +83,9 @@ class LocalSearch:
             k = min(k, max(1, int((rank < 0).sum())))
         support = rank.argpartition(k - 1)[:k]
         support.sort()
-        is_known = known is not None and known.support.tobytes() == support.tobytes()
-        return known if known and is_known else self.on(support)
+        if known and known.support.tobytes() == support.tobytes():
+            return known
+        return self.on(support)
 
     def _pull(self, point: Point) -> Floats:
         """Return Sx."""
@@ -124,7 +125,7 @@ class LocalSearch:
 
     def climb(self, point: Point, k: int, swaps: bool = False) -> Point:
         """Improve a feasible point until no move helps, or the monitor stops."""
-        while not len(point.support) == k <= _TINY or swaps:
+        while swaps or k > _TINY or len(point.support) < k:
             moved = self._power_step(point, k)
             if len(point.support) < k and not self.nonnegative:
                 point = moved  # a wider support is never worse, even where it ties

@@ -53,9 +53,8 @@ class Incumbent:
         while self.restarts < count and not self.monitor.stop:
             turn, is_shake = divmod(self.restarts, 2)
             if is_shake or turn >= len(order):
-                found = self.local.shake(
-                    self.point, self.size, np.random.default_rng(self.restarts)
-                )
+                rng = np.random.default_rng(self.restarts)
+                found = self.local.shake(self.point, self.size, rng)
             else:
                 found = self.local.around(order[turn], self.size, swaps=True)
             self.point = better(self.point, found)

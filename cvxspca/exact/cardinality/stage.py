@@ -43,13 +43,8 @@ class Stage:
     """A search tree in proof order: finished pieces, and among them the nodes still open."""
 
     def __init__(self, screen: Screen, problem: Problem, size: int, below: float, tau: float):
-        self.screen, self.problem, self.size, self.below, self.tau = (
-            screen,
-            problem,
-            size,
-            below,
-            tau,
-        )
+        self.screen, self.problem = screen, problem
+        self.size, self.below, self.tau = size, below, tau
         keep = screen.ceilings(size, below) > tau - 2 * screen.margin(size, tau)
         keep[list(problem.include)] = True
         self.candidates = np.flatnonzero(keep)
@@ -59,16 +54,14 @@ class Stage:
 
     def _start(self) -> None:
         include = self.candidates.searchsorted(self.problem.include)
-        free = (
-            np.delete(np.arange(len(self.S)), include) if len(include) else np.arange(len(self.S))
-        )
+        is_free = np.ones(len(self.S), bool)
+        is_free[include] = False
+        free = is_free.nonzero()[0]
         # An included variable may end at zero when it cannot go negative.
-        choices = product(
-            [True, False] if self.problem.nonnegative else [True], repeat=len(include)
-        )
+        presence = [True, False] if self.problem.nonnegative else [True]
         self.todo: deque[Node | Piece] = deque(
             Node(np.fromiter(compress(include, choice), np.int64), free, self.size - len(include))
-            for choice in choices
+            for choice in product(presence, repeat=len(include))
         )
         self.done = [Piece(self.tau, np.empty(0, np.uint16), np.array([self.tau]))]
         self._bytes = 0

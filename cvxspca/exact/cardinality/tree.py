@@ -222,7 +222,7 @@ def _is_dominant(space: Workspace, depth: int, layer: int, m: int) -> bool:
     fine, by_id = space.doubles[0], space.doubles[1]
     ratio = dominance.dominance(N, n, m, hints, space.singles)
     space.hardness[0] = min(m, n) * np.log(max(ratio, 1.0))
-    if ratio > 1.5:
+    if not ratio < 1.5:
         return False
     for a in range(n):
         fine[a] = hints[dominance.WEIGHT, a]
