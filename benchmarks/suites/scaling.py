@@ -47,7 +47,7 @@ def _wide(context: Context) -> Table:
 
 
 def _workers(context: Context) -> Table:
-    p, k = (100, 18) if context.quick else (200, 19)
+    p, k = (100, 18) if context.quick else (200, 14)
     search = partial(cs.solve, noise_matrix(2 * p, p, 7), k, time_limit=None)
     cs.solve(noise_matrix(100, 50), 12)
     rows = []
