@@ -198,8 +198,8 @@ class Components(Sequence[Solution]):
             "value": [solution.value for solution in self],
             "upper_bound": [solution.upper_bound for solution in self],
             "gap": [solution.gap for solution in self],
-            "status": [str(solution.status) for solution in self],
             "claim": self.claims,
+            "status": [str(solution.status) for solution in self],
             "variables": [solution.selected for solution in self],
         }
         return pd.DataFrame(columns, index=self.labels)
