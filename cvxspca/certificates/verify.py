@@ -12,7 +12,7 @@ from cvxspca.errors import CertificateError
 from cvxspca.problem import Problem
 
 # Each module has a table CHECKERS from the kind of proof to its checker.
-_MODULES = ("cardinality", "threshold", "lq", "lifted")
+_MODULES = ("cardinality", "eigenvalue", "threshold", "lq", "lifted")
 
 
 def checker_for(kind: str) -> Checker:

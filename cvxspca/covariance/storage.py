@@ -11,6 +11,8 @@ from cvxspca.covariance.checks import is_sparse
 
 Index: TypeAlias = Ints | slice
 
+_COMPRESSION_WORK = 10**10  # about a second
+
 
 def _as_dense(array: Any) -> Floats:
     return np.asarray(array.toarray() if is_sparse(array) else array)
@@ -43,6 +45,10 @@ class Dense:
     def product(self, vectors: Floats) -> Floats:
         """Return S @ vectors."""
         return self.S @ vectors
+
+    def compressed(self) -> Floats:
+        """Return a matrix with the same eigenvalues, which is S itself."""
+        return self.S
 
     def restrict(self, keep: Ints) -> Self:
         """Return the principal submatrix."""
@@ -102,6 +108,18 @@ class Factored:
         """Return S @ vectors."""
         low_rank = self.basis @ (self.core @ (self.basis.T @ vectors))
         return np.asarray(self.factor @ (self.factor.T @ vectors) + low_rank + self.shift * vectors)
+
+    def compressed(self) -> Floats | None:
+        """Return a small matrix with the same distinct eigenvalues, unless that is too costly."""
+        p, n = self.factor.shape
+        if p * n * min(p, n) > _COMPRESSION_WORK:
+            return None
+        # The column of zeros stands for the directions that only the shift reaches.
+        columns = np.hstack([_as_dense(self.factor), self.basis, np.zeros((p, 1))])
+        R = np.asarray(np.linalg.qr(columns, mode="r"))
+        data, low_rank = R[:, :n], R[:, n:-1]
+        small = data @ data.T + low_rank @ self.core @ low_rank.T
+        return np.asarray((small + small.T) / 2 + self.shift * np.eye(len(R)))
 
     def restrict(self, keep: Ints) -> Self:
         """Return the principal submatrix."""

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from cvxspca.covariance import Covariance
+from cvxspca.exact import wide
 from cvxspca.exact.request import Request
 from cvxspca.monitor import Monitor
 from cvxspca.outcome import Outcome
@@ -23,8 +25,9 @@ def search(
         from cvxspca.exact.cardinality import search_path
     else:
         from cvxspca.exact.lq import search_path
+    run = search_path if covariance.is_dense else partial(wide.search_path, search_path)
     if not first.exclude:
-        return search_path(covariance, problems, request, monitor)
+        return run(covariance, problems, request, monitor)
 
     def widened(outcome: Outcome) -> Outcome:
         loadings = np.zeros(first.p)
@@ -34,5 +37,5 @@ def search(
     if request.start is not None:
         request = replace(request, start=request.start[first.allowed])
     reduced = [problem.reduced() for problem in problems]
-    outcomes = search_path(covariance.restrict(first.allowed), reduced, request, monitor)
+    outcomes = run(covariance.restrict(first.allowed), reduced, request, monitor)
     return [widened(outcome) for outcome in outcomes]

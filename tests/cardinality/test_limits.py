@@ -113,3 +113,21 @@ def test_workers_reach_the_same_optimum(backend, eager_workers):
     assert shared.status == "optimal"
     assert np.array_equal(shared.support, cs.solve(S, 16).support)
     assert cs.verify(S, shared.certificate) == pytest.approx(shared.upper_bound)
+
+
+@pytest.mark.parametrize("budget", [{"k": 3000}, {"q": 0.5, "rho": 500}, {"q": 1, "rho": 54}])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_wide_data_with_no_binding_budget_is_proven_pca(form, budget):
+    X = planted(20, 3000)
+    covariance = cs.Covariance.from_data(form(X))
+    solution = cs.solve(covariance, **budget)
+    top = np.linalg.svd(X - X.mean(axis=0), compute_uv=False)[0] ** 2 / 19
+    assert solution.status == "optimal"
+    assert top <= cs.verify(covariance, solution.certificate) == pytest.approx(top, rel=1e-8)
+
+
+def test_the_eigenvalue_of_wide_data_counts_its_null_space():
+    X = planted(5, 1100)
+    centred = (X - X.mean(axis=0)).T / 2
+    negated = cs.Covariance.from_data(X).update(centred, -2 * np.eye(5), shift=3.0)
+    assert cs.verify(negated, cs.solve(negated, 1100).certificate) == pytest.approx(3.0)
