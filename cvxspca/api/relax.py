@@ -14,6 +14,7 @@ from cvxspca.lifted.settings import Settings, Solved
 from cvxspca.lifted.solve import rounded, solve_relaxation
 from cvxspca.lifted.working_set import solve_on_working_sets
 from cvxspca.monitor import Monitor
+from cvxspca.native.blas import threads_for
 from cvxspca.problem import AnyProblem, PenalisedProblem, Problem
 from cvxspca.solution import Path
 
@@ -92,10 +93,11 @@ def relax_stated(
     monitor: Monitor,
 ) -> RelaxedSolution:
     """Do the work of `relax` on checked arguments."""
-    solved = solve_relaxation(covariance, relaxation, problem, settings, monitor)
-    if solved.unproven and isinstance(problem, Problem):
-        solved = _confirmed(covariance, problem, settings, monitor, solved)
-    return rounded(covariance, relaxation, problem, settings, monitor, solved)
+    with threads_for(covariance.p):
+        solved = solve_relaxation(covariance, relaxation, problem, settings, monitor)
+        if solved.unproven and isinstance(problem, Problem):
+            solved = _confirmed(covariance, problem, settings, monitor, solved)
+        return rounded(covariance, relaxation, problem, settings, monitor, solved)
 
 
 def _confirmed(
@@ -190,7 +192,8 @@ def penalty_path(
         settings = Settings.stated(gap, solver, solver_options)
         solutions, start = {}, None
         for problem in sorted(set(problems), key=lambda problem: -problem.penalty):
-            solved = solve_on_working_sets(covariance, form, problem, settings, monitor, start)
-            solutions[problem] = rounded(covariance, form, problem, settings, monitor, solved)
+            with threads_for(covariance.p):
+                solved = solve_on_working_sets(covariance, form, problem, settings, monitor, start)
+                solutions[problem] = rounded(covariance, form, problem, settings, monitor, solved)
             start = solved.outcome
         return Path(tuple(solutions[problem] for problem in problems))

@@ -9,6 +9,7 @@ from cvxspca.monitor import Monitor
 from cvxspca.native.program import largest
 from cvxspca.native.spectrum import SPARE, leading
 from cvxspca.problem import AnyProblem, PenalisedProblem, Problem
+from cvxspca.threads import one_thread
 
 _KRYLOV_DEPTH = 16
 _POLISH_STEPS = 30
@@ -24,7 +25,8 @@ def leading_eigenvectors(X: Floats, count: int, monitor: Monitor) -> Floats:
         if (guess @ X @ guess) ** 2 >= (1 - 1e-14) * np.vdot(X, X):
             return np.asarray(guess[None])
     guesses = X[:, largest(X.diagonal(), count)]
-    values, vectors = leading(X, guesses, count + SPARE, _KRYLOV_DEPTH)
+    with one_thread():
+        values, vectors = leading(X, guesses, count + SPARE, _KRYLOV_DEPTH)
     V = vectors[:, :count]
     if monitor.stop or np.abs(X @ V - V * values[:count]).max() <= 1e-10:
         return V.T

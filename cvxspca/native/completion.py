@@ -10,6 +10,7 @@ from cvxspca.covariance import Covariance
 from cvxspca.jit import kernel
 from cvxspca.native.program import Point, Program
 from cvxspca.native.spectrum import SPARE, leading
+from cvxspca.threads import one_thread
 
 _WORK = 5 * 10**8  # multiplications in one call of the kernel
 
@@ -85,6 +86,7 @@ def _fit_rows(
             rows[j, i] = s - work[3, i] - min(max(s, -level), level)
 
 
+@one_thread()
 def complete(
     covariance: Covariance, program: Program, point: Point, allowance: float
 ) -> Completion:

@@ -13,6 +13,7 @@ from cvxspca.native.completion import Completion, complete
 from cvxspca.native.program import Point, Program, largest
 from cvxspca.native.spectrum import leading
 from cvxspca.problem import AnyProblem
+from cvxspca.threads import one_thread
 
 # Each try at a core: the least risk that earns a place in it, and the most places.
 _CORES = ((0.5, 512), (0.1, 2048), (0.0, 4096))
@@ -90,6 +91,7 @@ class Prover:
             self._hopeless_level = 1.02 * dual.level
         return bound
 
+    @one_thread()
     def _spectrum(self, dual: Dual, known: Floats) -> tuple[Floats, Floats]:
         """Estimate leading eigenpairs of S − U on the core, from some on its first variables."""
         guess = np.pad(known, ((0, len(dual.core) - len(known)), (0, 0)))

@@ -7,6 +7,7 @@ from cvxspca.covariance import Covariance
 from cvxspca.jit import kernel
 from cvxspca.monitor import Monitor
 from cvxspca.native.program import Point, Program, largest
+from cvxspca.threads import one_thread
 
 _ROUNDS = 12
 _WORK = 10**8  # multiplications in one call of the kernel
@@ -67,6 +68,7 @@ def _iterate(S: Floats, x: Floats, budget: float, penalty: float, steps: int) ->
     return tau
 
 
+@one_thread()
 def ascend(
     covariance: Covariance,
     program: Program,

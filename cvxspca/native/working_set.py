@@ -8,6 +8,7 @@ from cvxspca.covariance import Covariance
 from cvxspca.errors import InputError
 from cvxspca.monitor import Monitor, Status
 from cvxspca.native.admm import Admm
+from cvxspca.native.blas import threads_for
 from cvxspca.native.external import External, Inner, repaired
 from cvxspca.native.program import Point, Program, largest
 from cvxspca.native.prover import Prover, Verdict
@@ -138,9 +139,9 @@ class _Search:
             return np.arange(p)
         return np.union1d(active, largest(priority, count))
 
-    def _solving_time(self, size: int, rank: int) -> Monitor:
+    def _solving_time(self, size: int, dense: int) -> Monitor:
         """Return the monitor for a solve on this many variables, which leaves time to prove it."""
-        decompositions = 1 + 5 * min(1.0, 30 * rank / size)  # a low rank needs few vectors
+        decompositions = 1 + 5 * dense / size
         reserve = max(0.0, _SECONDS_PER_CUBE * decompositions * size**3 - _GRACE_SECONDS)
         return self.monitor.within(self.monitor.remaining - reserve)
 
@@ -157,7 +158,9 @@ class _Search:
             tolerance = max(0.5 * self.allowance, 0.2 * (inside + outside))
             if len(active) == self.covariance.p:
                 tolerance = 0.95 * self.allowance
-            monitor = self._solving_time(len(active), point.vectors.shape[1])
+            # The side of the dense eigenproblems, since a low rank needs few vectors.
+            dense = min(len(active), 30 * point.vectors.shape[1])
+            monitor = self._solving_time(len(active), dense)
             if monitor.stop:
                 self.stop = monitor.stop
                 break
@@ -173,7 +176,8 @@ class _Search:
                 tolerance = min(tolerance, 0.5 * inside)
             else:
                 break
-            found, may_improve = solver.run(tolerance, monitor)
+            with threads_for(dense):
+                found, may_improve = solver.run(tolerance, monitor)
             self.stop = monitor.stop
             if found and borrowed:  # a named solver's result owes nothing to the native steps
                 self.best, borrowed = found, False
@@ -191,7 +195,8 @@ class _Search:
         """Prove what can be proved, where the gap was not reached."""
         if not self.solved:
             hurried = bool(self.monitor.stop or self.stop)
-            monitor = Monitor(_GRACE_SECONDS) if self.monitor.stop else self.monitor
+            late = self.monitor.stop or self.monitor.remaining < _GRACE_SECONDS
+            monitor = Monitor(_GRACE_SECONDS) if late else self.monitor
             self.prover.settle(point, self.allowance, monitor, hurried)
 
 

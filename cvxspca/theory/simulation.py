@@ -4,12 +4,11 @@ import math
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
-from functools import cache, partial
+from functools import partial
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
 from joblib import Parallel, delayed
-from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
 from cvxspca.errors import InputError
@@ -21,6 +20,7 @@ from cvxspca.theory.models import Model
 from cvxspca.theory.rates import lower_formula, upper_rate
 from cvxspca.theory.regime import Regime, assumption
 from cvxspca.theory.trials import ESTIMATORS, Estimator, Truth, draw_from, population, scores
+from cvxspca.threads import one_thread
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -127,29 +127,18 @@ class _Trial:
     inequalities: bool
 
     def run(self, model: Model, regime: Regime, replicate: int) -> list[dict[str, Any]]:
-        with _one_thread():
+        with one_thread():  # so that the numbers do not depend on n_jobs
             data = draw_from(model, regime, self.distribution, self.seed, replicate)
             return scores(data, self.estimators, self.inequalities)
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()  # finding the libraries takes longer than a small solve
-
-
-def _one_thread() -> Any:
-    """Fix the order of BLAS's sums, which otherwise changes with the threads that a worker has."""
-    return _thread_pools().limit(limits=1)
 
 
 def _run(tasks: Iterable[Any], total: int, n_jobs: int | None, progress: bool | None) -> list[Any]:
     finished = []
     hidden = None if progress is None else not progress  # None: hidden unless on a terminal
     try:
-        with _one_thread():  # workers that are threads share the setting, and must not undo it
-            results = Parallel(n_jobs, return_as="generator")(tasks)
-            for rows in tqdm(results, total=total, disable=hidden, unit="draw", leave=False):
-                finished.append(rows)
+        results = Parallel(n_jobs, return_as="generator")(tasks)
+        for rows in tqdm(results, total=total, disable=hidden, unit="draw", leave=False):
+            finished.append(rows)
     except KeyboardInterrupt:
         if not finished:
             raise

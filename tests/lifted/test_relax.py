@@ -9,10 +9,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from threadpoolctl import threadpool_limits
 
 import cvxspca as cs
 from cvxspca.lifted.rounding import leading_eigenvectors
 from cvxspca.monitor import Monitor
+from tests.core.test_threads import counts
 from tests.lifted.cases import ALL, CONSTRAINED, SOLVERS, keywords
 from tests.reference import brute_force, random_matrix
 
@@ -183,3 +185,14 @@ def test_eigenvectors_of_a_large_lifted_matrix(rank):
     X = factor @ factor.T / np.vdot(factor, factor)
     found, expected = leading_eigenvectors(X, 3, Monitor()), np.linalg.eigh(X)[1][:, :-4:-1]
     np.testing.assert_allclose(np.abs(found @ expected), np.eye(3), atol=1e-7)
+
+
+def test_small_programs_keep_blas_on_one_thread(pitprops, monkeypatch):
+    seen = set()
+    cs.relax(pitprops, k=5)  # loads every library
+    monkeypatch.setattr(Monitor, "report", lambda *_: seen.update(counts()))
+    with threadpool_limits(2):
+        before = counts()
+        cs.relax(pitprops, "fantope", penalty=0.2, n_components=2)
+        cs.penalty_path(pitprops, [0.2, 0.3])
+        assert (seen, counts()) == ({1}, before)
