@@ -94,13 +94,10 @@ class Generalized:
         return found
 
     def _polished(self, problem: Problem, others: Floats, b: Floats, monitor: Monitor) -> Floats:
-        allowed, reduced = problem.allowed, problem.reduced()
         while not monitor.stop:
             value = self.gain(others, b)
             deflation = Deflation("generalized", independent(others), max(value, 0.0), self.ridge)
-            M, found = deflation.apply(self.covariance), np.zeros(problem.p)
-            M = M.restrict(allowed) if problem.exclude else M
-            found[allowed] = round_and_polish(M, reduced, b[allowed], monitor)
+            found = round_and_polish(deflation.apply(self.covariance), problem, b, monitor)
             if not self.beats(others, found, value):
                 break
             b = found

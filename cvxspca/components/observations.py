@@ -22,29 +22,8 @@ def as_table(X: Any) -> Any:
         return X.tocsr()
     if len(getattr(X, "shape", ())) != 2 or 0 in X.shape:
         return checks.as_numbers(X)
-    require_measurements(X)
+    checks.require_measurements(X)
     return X
-
-
-def require_measurements(X: Any) -> None:
-    """Refuse a frame's text, dates and categories, even those that would convert to numbers."""
-    if not (hasattr(X, "columns") and hasattr(X, "dtypes")):
-        return
-    others = {kind for kind in set(X.dtypes) if not _is_numeric(kind)}
-    for j, (name, kind) in enumerate(zip(X.columns, X.dtypes, strict=True) if others else ()):
-        # A pandas column of Python objects may hold plain numbers.
-        if kind in others and (
-            str(kind) != "object" or any(isinstance(cell, str) for cell in X.iloc[:, j])
-        ):
-            raise InputError(
-                f"column {name!r} has type {kind}; leave it out, or convert it to numbers"
-            )
-
-
-def _is_numeric(kind: Any) -> bool:
-    if hasattr(kind, "is_numeric"):  # polars
-        return bool(kind.is_numeric()) or str(kind) == "Boolean"
-    return kind.kind in "biuf" or str(kind).startswith("decimal")
 
 
 def _chunks(X: Any, rows: Ints | None = None, columns: Ints | None = None) -> Iterator[Floats]:

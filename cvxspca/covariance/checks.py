@@ -48,6 +48,7 @@ def is_sparse(table: Any) -> bool:
 
 def as_numbers(table: Any) -> Floats:
     """Return a two-dimensional array of floats, in which a missing value is NaN."""
+    require_measurements(table)
     if isinstance(table, np.ma.MaskedArray):
         table = np.ma.filled(table.astype(float), np.nan)
     try:
@@ -58,16 +59,31 @@ def as_numbers(table: Any) -> Floats:
             raise TypeError(f"its type is {array.dtype}")
         array = array.astype(np.float64, copy=False)
     except (TypeError, ValueError) as error:
-        raise InputError(f"{_culprit(table)} does not hold real numbers: {error}") from None
+        raise InputError(f"the input does not hold real numbers: {error}") from None
     if array.ndim != 2 or array.size == 0:
         raise InputError(f"expected a table with rows and columns, not shape {array.shape}")
     return array
 
 
-def _culprit(table: Any) -> str:
-    labels = column_labels(table) or []
-    texts = (name for name in labels if np.asarray(table[name]).dtype.kind not in "biuf")
-    return next((f"column {name!r}" for name in texts), "the input")
+def require_measurements(X: Any) -> None:
+    """Refuse a frame's text, dates and categories, even those that would convert to numbers."""
+    if not (hasattr(X, "columns") and hasattr(X, "dtypes")):
+        return
+    others = {kind for kind in set(X.dtypes) if not _is_numeric(kind)}
+    for j, (name, kind) in enumerate(zip(X.columns, X.dtypes, strict=True) if others else ()):
+        # A pandas column of Python objects may hold plain numbers.
+        if kind in others and (
+            str(kind) != "object" or any(isinstance(cell, str) for cell in X.iloc[:, j])
+        ):
+            raise InputError(
+                f"column {name!r} has type {kind}; leave it out, or convert it to numbers"
+            )
+
+
+def _is_numeric(kind: Any) -> bool:
+    if hasattr(kind, "is_numeric"):  # polars
+        return bool(kind.is_numeric()) or str(kind) == "Boolean"
+    return kind.kind in "biuf" or str(kind).startswith("decimal")
 
 
 def require_square(shape: tuple[int, ...]) -> None:

@@ -12,7 +12,7 @@ from cvxspca.covariance import checks
 def centre(rows: Floats) -> tuple[Floats, Floats]:
     """Return the rows about their mean, and the mean. A constant column becomes exactly zero."""
     centred = rows - rows[0]
-    offset = centred.mean(axis=0)
+    offset = np.ones(len(rows)) @ centred / len(rows)
     centred -= offset
     suspects = centred[:, np.abs(offset) < checks.NEGLIGIBLE]
     checks.require_no_underflow(np.abs(suspects).max(axis=0))
@@ -35,14 +35,13 @@ class Moments:
         rows = np.asarray(rows, dtype=np.float64)
         p = rows.shape[1]
         missing = infinite = np.zeros(p, np.int64)
-        finite = np.isfinite(rows)
-        if not finite.all():
-            missing, infinite = np.isnan(rows).sum(axis=0), np.isinf(rows).sum(axis=0)
-            rows = rows[finite.all(axis=1)]
-        if len(rows) == 0:
-            return cls(0, np.zeros(p), np.zeros((p, p)), missing, infinite)
-        centred, mean = centre(rows)
         with np.errstate(over="ignore", invalid="ignore"):
+            if not np.isfinite(np.ones(len(rows)) @ rows).all():  # one quick pass finds any gap
+                missing, infinite = np.isnan(rows).sum(axis=0), np.isinf(rows).sum(axis=0)
+                rows = rows[np.isfinite(rows).all(axis=1)]
+            if len(rows) == 0:
+                return cls(0, np.zeros(p), np.zeros((p, p)), missing, infinite)
+            centred, mean = centre(rows)
             return cls(len(rows), mean, centred.T @ centred, missing, infinite)
 
     def merge(self, other: Self) -> Self:

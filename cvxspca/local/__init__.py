@@ -1,5 +1,7 @@
 """Feasible points: rounding a vector, and improving it by local search."""
 
+import numpy as np
+
 from cvxspca.arrays import Floats
 from cvxspca.covariance import Covariance
 from cvxspca.monitor import Monitor
@@ -14,4 +16,8 @@ def round_and_polish(
         from cvxspca.local.cardinality import polish
     else:
         from cvxspca.local.lq import polish
-    return polish(covariance, problem, vector, monitor)
+    if not problem.exclude:
+        return polish(covariance, problem, vector, monitor)
+    b, allowed = np.zeros(problem.p), problem.allowed
+    b[allowed] = polish(covariance.restrict(allowed), problem.reduced(), vector[allowed], monitor)
+    return b

@@ -23,13 +23,8 @@ _SMALLEST_LOADING = 1e-300
 
 def polish(covariance: Covariance, problem: Problem, vector: Floats, monitor: Monitor) -> Floats:
     """Return a feasible vector that is a local maximiser near `vector`, as far as time allows."""
-    allowed = problem.allowed
-    if problem.exclude:
-        covariance, problem = covariance.restrict(allowed), problem.reduced()
-    b = np.zeros(len(vector))
-    found = improve(covariance, problem, vector[allowed], monitor)
-    b[allowed] = with_included(covariance, problem, found, monitor)
-    return b
+    found = improve(covariance, problem, vector, monitor)
+    return with_included(covariance, problem, found, monitor)
 
 
 def improve(covariance: Covariance, problem: Problem, vector: Floats, monitor: Monitor) -> Floats:

@@ -119,7 +119,8 @@ def _is_distinct(grid: Grid, j: int) -> bool:
 
 def _counts(grid: Grid, j: int) -> bool:
     column = grid.values[:, j]
-    return len(column) >= _COUNTER_ROWS and bool((np.diff(column) == 1).all())
+    is_likely = len(column) >= _COUNTER_ROWS and column[1] - column[0] == 1
+    return bool(is_likely and (np.diff(column) == 1).all())
 
 
 def _is_identifier(grid: Grid, j: int, name: str) -> bool:

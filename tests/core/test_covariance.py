@@ -118,6 +118,8 @@ def test_missing_values_are_named_and_there_are_two_ways_on():
         ([[1.0, 2.0]], {}, "more than 1 complete rows"),
         ([[1, np.inf], [2, 3]], {"missing": "drop"}, "infinite"),
         (data(), {"missing": "guess"}, "missing must be"),
+        (pd.DataFrame({"a": [1, 2], "zip": ["01", "02"]}), {}, "column 'zip'"),
+        (pd.DataFrame({"a": pd.Categorical([1, 2])}), {}, "column 'a'"),
         (data(), {"ddof": -1}, "ddof"),
         (data() * 1e200, {}, "units"),
         (data() * 1e-200, {}, "units"),

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cvxspca as cs
-from cvxspca.local.lq import polish
+from cvxspca.local import round_and_polish
 from cvxspca.monitor import Monitor
 from tests.lq.cases import random_case
 
@@ -17,7 +17,7 @@ def test_any_vector_becomes_feasible(seed, time_limit, exponent):
     rng = np.random.default_rng(seed)
     problem = cs.Problem(len(S), **keywords, exclude=(0,) if seed % 3 == 0 else ())
     vector = rng.standard_normal(len(S)) ** exponent * (seed % 7 != 0)
-    b = polish(cs.Covariance(S), problem, vector, Monitor(time_limit))
+    b = round_and_polish(cs.Covariance(S), problem, vector, Monitor(time_limit))
     spent = np.abs(b) ** problem.q
     assert problem.is_feasible(b)
     assert max(sum(rng.permutation(spent).tolist()), math.fsum(spent)) <= problem.rho
@@ -28,5 +28,5 @@ def test_any_vector_becomes_feasible(seed, time_limit, exponent):
 )
 def test_the_leading_eigenvector_is_polished_to_the_optimum(pitprops, q, rho, optimum):
     S = cs.Covariance(pitprops)
-    b = polish(S, cs.Problem(13, q, rho), np.linalg.eigh(pitprops)[1][:, -1], Monitor())
+    b = round_and_polish(S, cs.Problem(13, q, rho), np.linalg.eigh(pitprops)[1][:, -1], Monitor())
     assert S.variance(b) == pytest.approx(optimum, abs=2e-6)
