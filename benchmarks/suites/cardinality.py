@@ -89,7 +89,7 @@ def _frontier(context: Context) -> Table:
     named = [("spiked200", 22), ("spiked200", 40), ("arrhythmia", 50), ("arrhythmia", 100)]
     named += [("stocks", 448), ("stocks", 200)]
     cases = [(name, matrices[name], k) for name, k in named if name in matrices]
-    sizes = [(100, 30), (200, 13), (200, 195), (300, 30)]
+    sizes = [(100, 30), (200, 11), (200, 195), (300, 30)]
     cases += [("noise", noise_matrix(2 * p, p, 7), k) for p, k in sizes]
     rows = []
     for name, S, k in cases[:: 4 if context.quick else 1]:

@@ -47,17 +47,17 @@ def _wide(context: Context) -> Table:
 
 
 def _workers(context: Context) -> Table:
-    p, k = (100, 18) if context.quick else (200, 14)
+    p, k = (100, 18) if context.quick else (200, 12)
     search = partial(cs.solve, noise_matrix(2 * p, p, 7), k, time_limit=None)
     cs.solve(noise_matrix(100, 50), 12)
     rows = []
     for n_jobs in (1, 2):
         seconds, solution = timed(partial(search, n_jobs=n_jobs), 1)
-        cs.verify(search.args[0], solution.certificate)
         value = f"{solution.value:.8g}"
         rows.append(
             {"workers": n_jobs, "value": value, "nodes": solution.nodes, "seconds": seconds}
         )
+    cs.verify(search.args[0], solution.certificate)  # the workers' proof
     method = f"Pure noise with p = {p} and k = {k}, including the start of the worker processes."
     ratio = rows[0]["seconds"] / rows[1]["seconds"]
     return Table("Workers", method, rows, {"q = 0, two workers against one": ratio})

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from cvxspca.exact.cardinality.incumbent import Incumbent
 from cvxspca.exact.cardinality.ladder import Ladder
 from cvxspca.exact.cardinality.stage import Stage
-from cvxspca.exact.cardinality.subtree import SLICE, Progress, advance
+from cvxspca.exact.cardinality.subtree import SLICE, Progress, advance, slice_work
 from cvxspca.exact.cardinality.workspace import Arena, node_work
 from cvxspca.exact.request import Request
 from cvxspca.monitor import Monitor
@@ -68,5 +68,5 @@ class Runner:
                 self._workers = Workers(self.request.n_jobs, self.arena.habits, question, nodes[-1])
             if self._workers.are_ready and len(nodes) >= self._workers.count > 1:
                 return self._workers.advance(question, nodes, monitor)
-        work = max(4 * SLICE, 100 * per_node) if question.is_hard else cheap - stage.work
+        work = slice_work(len(stage.candidates)) if question.is_hard else cheap - stage.work
         return [advance(question, nodes[0], min(work, budget), self.arena, monitor)]

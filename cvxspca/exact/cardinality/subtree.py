@@ -13,7 +13,15 @@ from numpy.typing import NDArray
 from cvxspca.arrays import Floats, Ints
 from cvxspca.certificates import cardinality_steps as step
 from cvxspca.exact.cardinality import spectral, split, tree
-from cvxspca.exact.cardinality.workspace import NODES, REALS, STEPS, WORK, Arena, Workspace
+from cvxspca.exact.cardinality.workspace import (
+    NODES,
+    REALS,
+    STEPS,
+    WORK,
+    Arena,
+    Workspace,
+    node_work,
+)
 from cvxspca.monitor import Monitor
 
 SLICE = 3 * 10**7  # the work between two looks at the clock: some 20 ms
@@ -58,6 +66,11 @@ class Progress:
     work: int = 0
 
 
+def slice_work(n: int) -> int:
+    """Return the work after which open nodes start afresh. Longer runs grow larger trees."""
+    return max(4 * SLICE, 100 * node_work(n))
+
+
 def advance(
     question: Question, node: Node, budget: float, arena: Arena, monitor: Monitor
 ) -> Progress:
@@ -67,9 +80,8 @@ def advance(
     while pending and total.work < budget and total.better is None and not monitor.stop:
         # Padding and the second layer may hold NaN, which only uncompiled kernels would warn of.
         with np.errstate(all="ignore"):
-            left = _Slice(question, pending.popleft(), arena, total).run(
-                budget - total.work, monitor
-            )
+            share = min(budget - total.work, slice_work(len(question.S)))
+            left = _Slice(question, pending.popleft(), arena, total).run(share, monitor)
         pending.extendleft(reversed(left))
     total.items += pending
     return total

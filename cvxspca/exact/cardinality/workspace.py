@@ -43,9 +43,12 @@ class Habits(NamedTuple):
         return Habits(self.patience.copy(), self.bars.copy())
 
     def learn(self, m: int, hardness: float, closed: bool) -> None:
-        """Move the bar to where the split closes half of the nodes just above it."""
+        """Move the bar to where the trees that the split saves just pay for its failures."""
         if hardness < self.bars[m] + 1:
-            self.bars[m] = max(self.bars[m] + (-0.1 if closed else 0.1), _LOWEST_BAR)
+            tree_in_splits = np.exp(2 * max(hardness - _LOWEST_BAR, 0))
+            self.bars[m] = max(
+                self.bars[m] + (-0.1 if closed else 0.1 / tree_in_splits), _LOWEST_BAR
+            )
 
 
 class Workspace(NamedTuple):
