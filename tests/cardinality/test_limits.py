@@ -18,6 +18,13 @@ def noise(p, seed=0):
     return np.cov(np.random.default_rng(seed).standard_normal((2 * p, p)), rowvar=False)
 
 
+@pytest.fixture(scope="module", autouse=True)
+def compiled():
+    """Keep compilation out of the time limits and the memory traces."""
+    cs.solve(noise(50), 14)
+    cs.relax(noise(50), k=14)
+
+
 @pytest.mark.parametrize("sides", [{}, {"nonnegative": True}, {"include": [3]}])
 def test_no_time_at_all_gives_a_point_and_a_valid_bound(sides):
     S = random_matrix(0, 14, "noise")
@@ -80,7 +87,6 @@ def planted(n, p):
 
 def test_wide_data_forms_no_square_matrix():
     X = planted(40, 8000)
-    cs.solve(np.eye(3), 2)  # compile first
     tracemalloc.start()
     covariance = cs.Covariance.from_data(X)
     solution = cs.solve(covariance, 10)
