@@ -124,14 +124,15 @@ def _chunks(X: Any) -> tuple[list[object] | None, int, Iterator[Floats]]:
 
 
 def _from_chunks(chunks: Iterator[Floats], recipe: _Recipe) -> tuple[Dense | Factored, Sample]:
+    # Chunks that are held must be copies, as a reader may fill the same buffer again.
     if recipe.missing == "pairwise":
-        rows = np.vstack(list(chunks))
+        rows = np.vstack([chunk.copy() for chunk in chunks])
         if not np.isfinite(rows).all():
             return _pairwise(rows, recipe)
         chunks = iter([rows])
     held, n = [], 0
     for chunk in chunks:
-        held.append(chunk.copy())  # a reader may fill the same buffer again
+        held.append(chunk.copy())
         n += len(chunk)
         if not _is_wide(n, len(recipe.names)):
             moments = reduce(Moments.merge, map(Moments.of, chain(held, chunks)))

@@ -149,3 +149,15 @@ def test_an_update_and_a_restriction_act_like_the_matrix(p):
     assert updated.scale >= np.abs(expected).max() * (1 - 1e-14)
     np.testing.assert_allclose(updated.diagonal, expected.diagonal())
     np.testing.assert_allclose(updated.product(v), expected @ v)
+
+
+@pytest.mark.parametrize("missing", ["error", "pairwise"])
+def test_a_reader_may_fill_the_same_buffer_again(missing):
+    X, buffer = data(), np.empty((10, 5))
+
+    def chunks():
+        for rows in np.split(X, 4):
+            buffer[:] = rows
+            yield buffer
+
+    np.testing.assert_allclose(from_data(chunks(), missing=missing).dense(), np.cov(X.T))
