@@ -1,7 +1,7 @@
 """Checks on the numbers that callers pass."""
 
 import math
-from numbers import Real
+from numbers import Integral, Real
 
 from cvxspca.errors import InputError
 
@@ -31,3 +31,9 @@ def real_number(name: str, value: object, low: float, high: float = math.inf) ->
         span = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
         raise InputError(f"{name} must be a finite number {span}, not {_shown(value)}")
     return number
+
+
+def require_n_jobs(n_jobs: object) -> None:
+    """Refuse what is no count of workers for joblib."""
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise InputError(f"n_jobs must be a whole number other than 0, not {n_jobs!r}")

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -14,6 +13,7 @@ from cvxspca.components.observations import Missing, complete_rows, take_rows
 from cvxspca.covariance import Covariance
 from cvxspca.errors import InputError
 from cvxspca.monitor import Monitor
+from cvxspca.parameters import require_n_jobs
 
 _Part = TypeVar("_Part")
 _Result = TypeVar("_Result")
@@ -52,8 +52,7 @@ class Rows:
 
         If none does, the one result is what the first part had when time ran out.
         """
-        if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
-            raise InputError(f"n_jobs must be a whole number other than 0, not {n_jobs!r}")
+        require_n_jobs(n_jobs)
         # The time of day is the only clock that workers on other machines share.
         deadline = time.time() + Monitor(time_limit).remaining
         jobs = (_Job(task, self, part, deadline, j == 0) for j, part in enumerate(parts))

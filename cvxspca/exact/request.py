@@ -2,12 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, Self
 
 from cvxspca.arrays import Floats
-from cvxspca.errors import InputError
-from cvxspca.parameters import real_number
+from cvxspca.parameters import real_number, require_n_jobs
 from cvxspca.problem import Problem
 
 
@@ -34,8 +32,7 @@ class Request:
     ) -> Self:
         """Check the keywords of `solve`, and fill in the default gap."""
         default = 1e-4 if problem.q else 1e-6
-        if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
-            raise InputError(f"n_jobs must be a whole number other than 0, not {n_jobs!r}")
+        require_n_jobs(n_jobs)
         if solver is not None:
             from cvxspca.conic import usable_solver
 

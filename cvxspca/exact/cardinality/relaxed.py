@@ -1,9 +1,11 @@
 """The bound of the basic relaxation, for a search that may not finish."""
 
 import math
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import wait
+from functools import partial
 
 from cvxspca.covariance import Covariance
+from cvxspca.exact.cardinality.background import in_background
 from cvxspca.monitor import Monitor
 from cvxspca.outcome import LiftedOutcome
 from cvxspca.problem import Problem
@@ -30,11 +32,8 @@ class RelaxedBound:
         from cvxspca.native import solve_lifted
 
         # On its first run ever the solver compiles. In a thread, that cannot hold up a stop.
-        pool = ThreadPoolExecutor(1)
-        work = pool.submit(
-            solve_lifted, self.covariance, self.problem, gap=1e-4, monitor=part, start=self.best
-        )
-        pool.shutdown(wait=False)
+        solve = partial(solve_lifted, self.covariance, self.problem, gap=1e-4, start=self.best)
+        work = in_background(partial(solve, monitor=part))
         while not work.done() and not self.monitor.stop:
             wait([work], 0.05)
         if wait([work], _GRACE_SECONDS).done and work.result().proof.bound <= self.bound:

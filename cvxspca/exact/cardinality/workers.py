@@ -1,10 +1,10 @@
 """Share the open nodes of a search among joblib's workers, a round at a time."""
 
 import math
-from concurrent.futures import ThreadPoolExecutor
 
 from joblib import Parallel, delayed, effective_n_jobs
 
+from cvxspca.exact.cardinality.background import in_background
 from cvxspca.exact.cardinality.subtree import Node, Progress, Question, advance
 from cvxspca.exact.cardinality.workspace import Arena, Habits
 from cvxspca.monitor import Monitor, Status
@@ -28,9 +28,7 @@ class Workers:
         self._habits = [habits] * self.count
         self._parallel = Parallel(n_jobs, max_nbytes=None, batch_size=1)
         # A short round, thrown away, loads the kernels in the workers while the caller goes on.
-        pool = ThreadPoolExecutor(1)
-        self._warm_up = pool.submit(self._round, question, [node] * self.count, 0.01)
-        pool.shutdown(wait=False)
+        self._warm_up = in_background(lambda: self._round(question, [node] * self.count, 0.01))
 
     @property
     def are_ready(self) -> bool:
