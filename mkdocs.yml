@@ -37,9 +37,9 @@ nav:
       - mathematics.md
       - relaxations.md
       - solvers.md
-      - fast-sdp.md
-      - exact-cardinality.md
-      - exact-lq.md
+      - algorithms/sdp.md
+      - algorithms/cardinality.md
+      - algorithms/lq.md
       - theory.md
   - Certificates:
       - certificates/index.md

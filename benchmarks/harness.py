@@ -11,10 +11,12 @@ from types import ModuleType
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 import cvxspca as cs
-from cvxspca.arrays import Floats
+from benchmarks import release
 
+Floats = NDArray[np.float64]
 T = TypeVar("T")
 
 
@@ -35,6 +37,7 @@ class Context:
     data: Path | None = None
     baselines: Path | None = None
     quick: bool = False
+    release: Path | None = None
 
     def matrices(self) -> dict[str, Floats]:
         """Return the folder's matrices by name, or built-in and generated ones without it."""
@@ -44,6 +47,10 @@ class Context:
         return {"pitprops": cs.datasets.pitprops().to_numpy()} | {
             f"factors{p}": np.corrcoef(factor_data(200, p), rowvar=False) for p in sizes
         }
+
+    def released(self, function: Callable[..., T], *arguments: Any) -> T | None:
+        """Call a suite's function in a process where `cvxspca` is the last release, if given."""
+        return release.call(self.release, function, *arguments) if self.release else None
 
     def baseline(self, name: str) -> ModuleType | None:
         """Import a prototype from the baselines folder, if there is one."""

@@ -4,15 +4,26 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import Literal, Self, TypeAlias
+from typing import Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from cvxspca.arrays import Floats, Ints
-from cvxspca.errors import InputError
-from cvxspca.parameters import real_number, whole_number
+from cvxspca.base.arrays import Floats, Ints
+from cvxspca.base.errors import InputError
+from cvxspca.base.parameters import real_number, whole_number
 
 Variables: TypeAlias = Iterable[str | int] | str | int | None
+
+
+class Sides(NamedTuple):
+    """The side constraints as a caller states them, with variables by name or by position."""
+
+    include: Variables = None
+    exclude: Variables = None
+    nonnegative: bool = False
+
+
+NO_SIDES = Sides()
 
 
 @dataclass(frozen=True)
@@ -74,9 +85,7 @@ class Problem:
         k: int | None = None,
         q: float | None = None,
         rho: float | None = None,
-        include: Variables = None,
-        exclude: Variables = None,
-        nonnegative: bool = False,
+        sides: Sides = NO_SIDES,
     ) -> Self:
         """Read the keywords of `solve`, in which variables go by name or by position."""
         if k is not None:
@@ -85,8 +94,20 @@ class Problem:
             q, rho = 0, whole_number("k", k)
         elif q is None or rho is None:
             raise InputError("give k, the number of variables, or both q and rho")
-        sides = _positions("include", include, names), _positions("exclude", exclude, names)
-        return cls(len(names), q, rho, *sides, nonnegative)
+        include = _positions("include", sides.include, names)
+        exclude = _positions("exclude", sides.exclude, names)
+        return cls(len(names), q, rho, *sides._replace(include=include, exclude=exclude))  # type: ignore[arg-type]
+
+    @property
+    def sides(self) -> Sides:
+        """The side constraints, for another problem on the same variables."""
+        return Sides(*(getattr(self, name) for name in Sides._fields))
+
+    def require_only(self, solver: str, *supported: str) -> None:
+        """Refuse every side constraint but those named, so that none is ever dropped unseen."""
+        for name in Sides._fields:
+            if getattr(self, name) and name not in supported:
+                raise InputError(f"{solver} does not support {name}")
 
     @property
     def k(self) -> int:

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
-from cvxspca.arrays import Floats, Ints, frozen
+from cvxspca.base.arrays import Floats, Ints, frozen
+from cvxspca.base.clock import Status
 from cvxspca.certificates.format import Certificate
-from cvxspca.monitor import Status
 from cvxspca.problem import AnyProblem, Problem
 
 if TYPE_CHECKING:

@@ -29,7 +29,7 @@ def pitprops():
 @pytest.fixture
 def eager_workers(monkeypatch):
     """Make the search share its nodes at once, in short rounds. Yields the rounds' sizes."""
-    from cvxspca.exact.cardinality import runner, workers
+    from cvxspca.exact.cardinality import scheduler, workers
 
     rounds, advance = [], workers.Workers.advance
 
@@ -37,8 +37,21 @@ def eager_workers(monkeypatch):
         rounds.append(len(nodes))
         return advance(self, question, nodes, monitor)
 
-    monkeypatch.setattr(runner, "_WORK_ALONE", 0)
+    monkeypatch.setattr(scheduler, "_WORK_ALONE", 0)
     monkeypatch.setattr(workers, "_ROUND_SECONDS", 0.02)
     monkeypatch.setattr(workers.Workers, "are_ready", True)
     monkeypatch.setattr(workers.Workers, "advance", counted)
     return rounds
+
+
+@pytest.fixture
+def every_test(monkeypatch):
+    """Make small problems walk the sizes, reach the costly tests, and start from a poor point."""
+    from cvxspca.exact.cardinality import incumbent, scheduler, search, size_proof, workspace
+
+    monkeypatch.setattr(search, "_FEW_VARIABLES", 0)
+    monkeypatch.setattr(scheduler, "_CHEAP_NODES", 0)
+    monkeypatch.setattr(workspace, "_PAUSE", 0)
+    monkeypatch.setattr(workspace, "_LOWEST_BAR", -1.0)
+    monkeypatch.setattr(size_proof, "_SMALL_TREE", 0)
+    monkeypatch.setattr(incumbent.LocalSearch, "climb", lambda self, point, *_, **__: point)

@@ -14,7 +14,7 @@ from sklearn.preprocessing import scale
 
 import cvxspca as cs
 from benchmarks.harness import Context, Table, factor_data, timed
-from cvxspca.arrays import Floats
+from cvxspca.base.arrays import Floats
 from cvxspca.components.plan import METHODS
 
 COMPONENTS = 3

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
-from cvxspca.conic.availability import NATIVE, cones, known_solvers, obstacle
+from cvxspca.backends.availability import NATIVE, cones, known_solvers, obstacle
 from cvxspca.lifted.program import Relaxation
 from cvxspca.lifted.registry import ON_WORKING_SETS, RELAXATIONS
 

@@ -6,15 +6,15 @@ from itertools import product
 from typing import TYPE_CHECKING, Any
 
 from cvxspca.api.relax import relax, relax_stated
-from cvxspca.conic.availability import canonical, known_solvers, usable_solver
+from cvxspca.backends.availability import canonical, known_solvers, usable_solver
+from cvxspca.base.clock import Monitor, Status
+from cvxspca.base.errors import CvxspcaError, InputError
 from cvxspca.covariance import Covariance, MatrixLike, as_covariance
-from cvxspca.errors import CvxspcaError, InputError
 from cvxspca.exact import Request, search
 from cvxspca.lifted.program import Relaxation
 from cvxspca.lifted.registry import RELAXATIONS, find, require_holds
-from cvxspca.lifted.settings import Settings
-from cvxspca.monitor import Monitor, Status
 from cvxspca.problem import Problem
+from cvxspca.sdp.settings import Settings
 from cvxspca.solution import relative_gap
 
 if TYPE_CHECKING:
@@ -135,7 +135,7 @@ def _request(gap: float | None, solver: str | None) -> Settings:
 
 def _load_libraries() -> None:
     """Keep the loading of CVXPY and of compiled code out of the first rows' times."""
-    import_module("cvxspca.lifted.whole")
+    import_module("cvxspca.sdp.whole")
     relax([[2, 1, 0], [1, 2, 1], [0, 1, 1]], "basic", k=2)
 
 

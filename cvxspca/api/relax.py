@@ -4,18 +4,18 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from cvxspca.base.clock import Monitor
+from cvxspca.base.errors import InputError
+from cvxspca.base.threads import threads_for
 from cvxspca.covariance import Covariance, MatrixLike, as_covariance
-from cvxspca.errors import InputError
 from cvxspca.exact import Request, search
 from cvxspca.lifted.program import Program, Relaxation
 from cvxspca.lifted.registry import find, stated_problem
-from cvxspca.lifted.result import RelaxedSolution
-from cvxspca.lifted.settings import Settings, Solved
-from cvxspca.lifted.solve import rounded, solve_relaxation
-from cvxspca.lifted.working_set import solve_on_working_sets
-from cvxspca.monitor import Monitor
-from cvxspca.native.blas import threads_for
 from cvxspca.problem import AnyProblem, PenalisedProblem, Problem
+from cvxspca.sdp.on_working_sets import solve_on_working_sets
+from cvxspca.sdp.result import RelaxedSolution
+from cvxspca.sdp.settings import Settings, Solved
+from cvxspca.sdp.solve import rounded, solve_relaxation
 from cvxspca.solution import Path
 
 __all__ = ["RelaxedSolution", "formulate", "penalty_path", "relax", "relax_stated"]
@@ -143,7 +143,7 @@ def formulate(
     >>> round(float(without_first.solve(solver="CLARABEL")), 2)
     3.12
     """
-    from cvxspca.lifted.scaled import build_checked
+    from cvxspca.sdp.scaled import build_checked
 
     covariance, form = as_covariance(S), find(relaxation)
     problem = stated_problem(form, covariance.names, k, q, rho, penalty, n_components)

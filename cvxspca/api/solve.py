@@ -4,14 +4,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from cvxspca.base.clock import Monitor
+from cvxspca.base.errors import InputError
+from cvxspca.base.parameters import whole_number
 from cvxspca.certificates.format import Certificate
 from cvxspca.covariance import Covariance, MatrixLike, as_covariance
-from cvxspca.errors import InputError
 from cvxspca.exact import Request, search
-from cvxspca.monitor import Monitor
-from cvxspca.outcome import Outcome
-from cvxspca.parameters import whole_number
-from cvxspca.problem import Problem, Variables
+from cvxspca.exact.outcome import Outcome
+from cvxspca.problem import Problem, Sides, Variables
 from cvxspca.solution import Path, Solution
 
 
@@ -76,7 +76,7 @@ def solve(
     """
     with Monitor(time_limit, progress) as monitor:
         covariance = as_covariance(S)
-        problem = Problem.stated(covariance.names, k, q, rho, include, exclude, nonnegative)
+        problem = Problem.stated(covariance.names, k, q, rho, Sides(include, exclude, nonnegative))
         request = Request.stated(problem, gap, solver, solver_options, n_jobs)
         return _solutions(covariance, [problem], request, monitor)[0]
 
@@ -122,12 +122,12 @@ def path(
     """
     with Monitor(time_limit, progress) as monitor:
         covariance = as_covariance(S)
-        names, sides = covariance.names, (include, exclude, nonnegative)
+        names, sides = covariance.names, Sides(include, exclude, nonnegative)
         if k_max is not None and rhos is None and q in (None, 0):
-            last = Problem.stated(names, whole_number("k_max", k_max), None, None, *sides)
+            last = Problem.stated(names, whole_number("k_max", k_max), None, None, sides)
             problems = [replace(last, rho=k) for k in range(len(last.include) or 1, last.k + 1)]
         elif k_max is None and q is not None and isinstance(rhos, Iterable) and (rhos := [*rhos]):
-            first = Problem.stated(names, None, q, rhos[0], *sides)
+            first = Problem.stated(names, None, q, rhos[0], sides)
             problems = [replace(first, rho=rho) for rho in rhos]
         else:
             raise InputError("give either k_max, or q and a list of budgets rhos")

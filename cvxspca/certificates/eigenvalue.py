@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from cvxspca.arrays import EPS
+from cvxspca.base.arrays import EPS
 from cvxspca.certificates.proof import Arrays, Checker, require
 from cvxspca.covariance import Covariance
 from cvxspca.problem import Problem

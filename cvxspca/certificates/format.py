@@ -9,12 +9,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from cvxspca.arrays import Floats, frozen
-from cvxspca.atomic import atomic_path
+from cvxspca.base.arrays import Floats, frozen
+from cvxspca.base.atomic import atomic_path
+from cvxspca.base.errors import CertificateError
+from cvxspca.certificates.deflation import Deflation
 from cvxspca.certificates.proof import Arrays, Proof, read_floats
 from cvxspca.covariance import Covariance
-from cvxspca.deflation import Deflation
-from cvxspca.errors import CertificateError
 from cvxspca.problem import AnyProblem, PenalisedProblem, Problem
 
 FORMAT, VERSION = "cvxspca-certificate", 1

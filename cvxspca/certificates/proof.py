@@ -7,9 +7,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from cvxspca.arrays import Floats, Ints
+from cvxspca.base.arrays import Floats, Ints
+from cvxspca.base.errors import CertificateError
 from cvxspca.covariance import Covariance
-from cvxspca.errors import CertificateError
 
 Arrays: TypeAlias = Mapping[str, NDArray[Any]]
 Shape: TypeAlias = tuple[int | None, ...]

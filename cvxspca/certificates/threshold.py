@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from cvxspca.arrays import EPS, Floats, Ints
+from cvxspca.base.arrays import EPS, Floats, Ints
 from cvxspca.certificates.proof import Arrays, Checker, Proof, read_floats, read_ints, require
 from cvxspca.covariance import Covariance
 from cvxspca.problem import AnyProblem, PenalisedProblem, Problem

@@ -5,10 +5,10 @@ from importlib import import_module
 
 import numpy as np
 
+from cvxspca.base.errors import CertificateError
 from cvxspca.certificates.format import Certificate, fingerprint
 from cvxspca.certificates.proof import Checker, require
 from cvxspca.covariance import MatrixLike, as_covariance
-from cvxspca.errors import CertificateError
 from cvxspca.problem import Problem
 
 # Each module has a table CHECKERS from the kind of proof to its checker.

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from contextlib import redirect_stdout
 from importlib import import_module
 
+from cvxspca.base.errors import CvxspcaError
 from cvxspca.cli.flags import respell
 from cvxspca.cli.parser import build_parser
-from cvxspca.errors import CvxspcaError
 
 BAD_INPUT, INTERRUPTED, CLOSED_PIPE = 2, 130, 141  # the last two as a shell reports the signals
 

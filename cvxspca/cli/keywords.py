@@ -3,7 +3,7 @@
 from argparse import Namespace
 from typing import Any
 
-from cvxspca.errors import InputError
+from cvxspca.base.errors import InputError
 
 
 def require_budget(options: Namespace) -> None:

@@ -9,9 +9,9 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
 
-from cvxspca.arrays import Floats
-from cvxspca.atomic import atomic_path
-from cvxspca.errors import InputError
+from cvxspca.base.arrays import Floats
+from cvxspca.base.atomic import atomic_path
+from cvxspca.base.errors import InputError
 from cvxspca.solution import Solution
 from cvxspca.tables.write import SUFFIXES, Columns, write_table
 

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from cvxspca.arrays import Floats
+from cvxspca.base.arrays import Floats
+from cvxspca.base.clock import Status
+from cvxspca.base.printing import listed
 from cvxspca.certificates.format import Certificate
 from cvxspca.cli.source import Source
-from cvxspca.monitor import Status
 from cvxspca.solution import Solution
-from cvxspca.tables.grid import listed
 
 
 @dataclass(frozen=True)
@@ -80,16 +80,6 @@ def solution_record(solution: Solution) -> dict[str, Any]:
         "problem": problem_record(solution.certificate, solution.names),
         "seconds": solution.seconds,
     }
-
-
-def aligned(rows: Sequence[Mapping[str, Any]], formats: Mapping[str, str]) -> str:
-    """Lay out the columns that `formats` names: text to the left, and numbers to the right."""
-    columns = []
-    for name, form in formats.items():
-        cells = [name, *("" if row[name] is None else format(row[name], form) for row in rows)]
-        justify, width = str.rjust if form else str.ljust, max(map(len, cells))
-        columns.append([justify(cell, width) for cell in cells])
-    return "\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True))
 
 
 def as_columns(rows: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:

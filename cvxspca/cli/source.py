@@ -7,12 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from cvxspca.base.errors import InputError
+from cvxspca.base.printing import counted, listed
 from cvxspca.cli.flags import respell
 from cvxspca.covariance import Covariance
 from cvxspca.datasets import pitprops_covariance
-from cvxspca.errors import InputError
 from cvxspca.tables import Table, read_table
-from cvxspca.tables.grid import counted, listed
 
 _READING = (
     *("kind", "header", "last_row", "labels", "columns", "ignore"),

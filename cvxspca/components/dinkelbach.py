@@ -10,13 +10,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cvxspca.arrays import Floats
+from cvxspca.base.arrays import Floats
+from cvxspca.base.clock import Monitor
+from cvxspca.certificates.deflation import Deflation
 from cvxspca.components.generalized import LEAST_NOVELTY, Generalized
 from cvxspca.components.plan import Step
 from cvxspca.components.span import independent
-from cvxspca.deflation import Deflation
 from cvxspca.exact import Request
-from cvxspca.monitor import Monitor
 from cvxspca.problem import Problem
 
 _MOST_CHANGES = 50

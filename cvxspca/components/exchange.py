@@ -8,13 +8,13 @@ from itertools import count
 
 import numpy as np
 
-from cvxspca.arrays import Floats, Ints
+from cvxspca.base.arrays import Floats, Ints
+from cvxspca.base.clock import Monitor
 from cvxspca.components import swaps
 from cvxspca.components.plan import NOISE
 from cvxspca.components.span import novelty
 from cvxspca.covariance import Covariance
 from cvxspca.exact.cardinality.screen import Screen
-from cvxspca.monitor import Monitor
 from cvxspca.problem import Problem
 
 _LARGEST_K = 150  # the kernels factorise k x k matrices in plain loops

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cvxspca.arrays import Floats
+from cvxspca.base.arrays import Floats
+from cvxspca.base.clock import Monitor
+from cvxspca.certificates.deflation import Deflation
 from cvxspca.components.dinkelbach import Prover
 from cvxspca.components.generalized import Generalized
 from cvxspca.components.orthogonal import best_orthogonal, disjoint
 from cvxspca.components.plan import QUICK, Plan, Step, noise
 from cvxspca.components.span import orthonormal, spare_direction
 from cvxspca.covariance import Covariance
-from cvxspca.deflation import Deflation
 from cvxspca.exact import Request
-from cvxspca.monitor import Monitor
 from cvxspca.problem import Problem
 
 

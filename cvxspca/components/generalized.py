@@ -8,15 +8,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cvxspca.arrays import Floats
+from cvxspca.base.arrays import Floats
+from cvxspca.base.clock import Monitor
+from cvxspca.certificates.deflation import Deflation
 from cvxspca.components.exchange import Exchange
 from cvxspca.components.plan import QUICK, Step, noise
 from cvxspca.components.span import independent, novelty, orthonormal, spare_direction
 from cvxspca.covariance import Covariance
-from cvxspca.deflation import Deflation
 from cvxspca.exact import Request, search
-from cvxspca.local import round_and_polish
-from cvxspca.monitor import Monitor
+from cvxspca.heuristics import round_and_polish
 from cvxspca.problem import Problem
 from cvxspca.solution import relative_gap
 

@@ -5,11 +5,11 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from cvxspca.arrays import Bools, Floats, Ints
+from cvxspca.base.arrays import Bools, Floats, Ints
+from cvxspca.base.errors import InputError
 from cvxspca.components.span import orthonormal
 from cvxspca.covariance import Covariance, checks
 from cvxspca.covariance.estimate import Sample
-from cvxspca.errors import InputError
 
 Missing: TypeAlias = Literal["error", "drop", "pairwise"]
 

@@ -8,15 +8,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from cvxspca.arrays import Floats
+from cvxspca.base.arrays import Floats
+from cvxspca.base.clock import Monitor
+from cvxspca.base.errors import InputError
+from cvxspca.certificates.deflation import Deflation
 from cvxspca.components.plan import QUICK, Step, noise
 from cvxspca.components.span import orthonormal
 from cvxspca.covariance import Covariance
-from cvxspca.deflation import Deflation
-from cvxspca.errors import InputError
 from cvxspca.exact import Request
-from cvxspca.local import round_and_polish
-from cvxspca.monitor import Monitor
+from cvxspca.heuristics import round_and_polish
 from cvxspca.problem import Problem
 
 _ORTHOGONAL = 1e-14

@@ -6,15 +6,15 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from cvxspca.arrays import Floats
+from cvxspca.base.arrays import Floats
+from cvxspca.base.clock import Monitor, Status
+from cvxspca.base.errors import InputError
+from cvxspca.base.parameters import whole_number
+from cvxspca.certificates.deflation import Deflation
 from cvxspca.covariance import Covariance
-from cvxspca.deflation import Deflation
-from cvxspca.errors import InputError
 from cvxspca.exact import Request, search
-from cvxspca.monitor import Monitor, Status
-from cvxspca.outcome import Outcome
-from cvxspca.parameters import whole_number
-from cvxspca.problem import Problem, Variables
+from cvxspca.exact.outcome import Outcome
+from cvxspca.problem import NO_SIDES, Problem, Sides
 
 METHODS = ("generalized", "hotelling", "projection", "schur", "orthogonal", "disjoint")
 
@@ -45,18 +45,16 @@ class Plan:
         rho: Budgets = None,
         deflation: str | None = None,
         refine: bool = True,
-        include: Variables = None,
-        exclude: Variables = None,
-        nonnegative: bool = False,
+        sides: Sides = NO_SIDES,
     ) -> Self:
         """Check the keywords of `solve_components`."""
         m = whole_number("n_components", n_components)
         if m > len(names):
             raise InputError(f"n_components is {m}, but there are only {len(names)} variables")
         ks, rhos = _one_each("k", k, m), _one_each("rho", rho, m)
-        first = Problem.stated(names, ks[0], q, rhos[0], include, exclude, nonnegative)
+        first = Problem.stated(names, ks[0], q, rhos[0], sides)
         problems = tuple(
-            Problem.stated(names, count, q, budget, first.include, first.exclude, nonnegative)
+            Problem.stated(names, count, q, budget, first.sides)
             for count, budget in zip(ks, rhos, strict=True)
         )
         if m > len(first.allowed):

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from joblib import Parallel, delayed
 
-from cvxspca.arrays import Ints
+from cvxspca.base.arrays import Ints
+from cvxspca.base.clock import Monitor
+from cvxspca.base.errors import InputError
+from cvxspca.base.parameters import require_n_jobs
 from cvxspca.components.observations import Missing, complete_rows, take_rows
 from cvxspca.covariance import Covariance
-from cvxspca.errors import InputError
-from cvxspca.monitor import Monitor
-from cvxspca.parameters import require_n_jobs
 
 _Part = TypeVar("_Part")
 _Result = TypeVar("_Result")

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
-from cvxspca.arrays import Floats, frozen
+from cvxspca.base.arrays import Floats, frozen
+from cvxspca.base.errors import InputError
+from cvxspca.certificates.deflation import pivots
 from cvxspca.components import observations, span
 from cvxspca.components.plan import Plan
 from cvxspca.components.total_bound import total_bound
 from cvxspca.covariance import Covariance, checks
 from cvxspca.covariance.estimate import Sample
-from cvxspca.deflation import pivots
-from cvxspca.errors import InputError
 from cvxspca.solution import Solution
 
 if TYPE_CHECKING:

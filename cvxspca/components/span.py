@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from cvxspca.arrays import Floats
+from cvxspca.base.arrays import Floats
 from cvxspca.covariance import Covariance
 from cvxspca.problem import Problem
 

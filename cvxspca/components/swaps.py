@@ -6,10 +6,10 @@ P = Q'Q for orthonormal rows Q, and A = S − Q'Z − Z'Q. The largest entry of 
 
 import numpy as np
 
-from cvxspca.arrays import Bools, Floats, Ints
+from cvxspca.base.arrays import Bools, Floats, Ints
+from cvxspca.base.jit import kernel
 from cvxspca.components.pencil import form, maximise
 from cvxspca.components.span import DEPENDENT
-from cvxspca.jit import kernel
 
 _POWER_STEPS = 4
 

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cvxspca.arrays import EPS, Floats
+from cvxspca.base.arrays import EPS, Floats
 from cvxspca.covariance import Covariance
 from cvxspca.covariance.storage import Factored
 from cvxspca.problem import Problem

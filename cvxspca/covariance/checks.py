@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from cvxspca.arrays import Floats
-from cvxspca.errors import InputError
+from cvxspca.base.arrays import Floats
+from cvxspca.base.errors import InputError
 
 _HINT = "for observations in rows, use Covariance.from_data"
 _TILE = 128  # two tiles stay in the cache while one is read across

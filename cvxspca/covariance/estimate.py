@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from cvxspca.arrays import Floats, Ints, frozen
+from cvxspca.base.arrays import Floats, Ints, frozen
+from cvxspca.base.errors import InputError
+from cvxspca.base.parameters import whole_number
 from cvxspca.covariance import checks
 from cvxspca.covariance.moments import Moments, centre
 from cvxspca.covariance.storage import Dense, Factored
-from cvxspca.errors import InputError
-from cvxspca.parameters import whole_number
 
 MAX_DENSE = 20_000  # 3.2 GB
 _CHUNK_ROWS = 4096

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from cvxspca.arrays import Floats, Ints
+from cvxspca.base.arrays import Floats, Ints
 from cvxspca.covariance import checks
 
 

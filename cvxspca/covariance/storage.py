@@ -6,7 +6,7 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from cvxspca.arrays import EPS, Floats, Ints
+from cvxspca.base.arrays import EPS, Floats, Ints
 from cvxspca.covariance.checks import is_sparse
 
 Index: TypeAlias = Ints | slice

@@ -7,15 +7,15 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from cvxspca.api.components import own_covariance, solve_components
+from cvxspca.base.errors import InputError
 from cvxspca.components.observations import Missing, sample_of
 from cvxspca.components.plan import Budgets, Counts
-from cvxspca.components.several import own_covariance, solve_components
-from cvxspca.components.standardize import standardized
 from cvxspca.covariance import Covariance, as_covariance, checks
 from cvxspca.covariance.estimate import Sample
-from cvxspca.errors import InputError
+from cvxspca.covariance.standardize import standardized
 from cvxspca.estimators.base import Decomposition
-from cvxspca.estimators.patience import TimeLimit, seconds
+from cvxspca.estimators.time_limit import TimeLimit, seconds
 from cvxspca.problem import Variables
 
 _DEFAULT_K = 5

@@ -6,13 +6,13 @@ from typing import Any, Self
 
 from sklearn.exceptions import ConvergenceWarning
 
+from cvxspca.api.components import solve_components
+from cvxspca.api.cross_validation import cross_validate
+from cvxspca.base.clock import Monitor
 from cvxspca.components.observations import Missing
-from cvxspca.components.selection import cross_validate
-from cvxspca.components.several import solve_components
 from cvxspca.covariance import Covariance
 from cvxspca.estimators.base import Decomposition
-from cvxspca.estimators.patience import TimeLimit, seconds
-from cvxspca.monitor import Monitor
+from cvxspca.estimators.time_limit import TimeLimit, seconds
 from cvxspca.problem import Variables
 
 _SHARED = ("n_components", "deflation", "refine", "include", "exclude", "nonnegative", "n_jobs")

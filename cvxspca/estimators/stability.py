@@ -9,16 +9,16 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from cvxspca.arrays import Bools, Floats, Ints
+from cvxspca.base.arrays import Bools, Floats, Ints
+from cvxspca.base.clock import Monitor, Status
+from cvxspca.base.errors import InputError
+from cvxspca.base.parameters import whole_number
 from cvxspca.components.fitting import unproven
 from cvxspca.components.observations import with_columns
 from cvxspca.components.plan import Plan
 from cvxspca.components.resampling import Rows
 from cvxspca.covariance import Covariance
-from cvxspca.errors import InputError
 from cvxspca.estimators.base import Decomposition
-from cvxspca.monitor import Monitor, Status
-from cvxspca.parameters import whole_number
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,11 +6,11 @@ from functools import partial
 
 import numpy as np
 
+from cvxspca.base.clock import Monitor
 from cvxspca.covariance import Covariance
 from cvxspca.exact import wide
+from cvxspca.exact.outcome import Outcome
 from cvxspca.exact.request import Request
-from cvxspca.monitor import Monitor
-from cvxspca.outcome import Outcome
 from cvxspca.problem import Problem
 
 __all__ = ["Request", "search"]

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-from cvxspca.arrays import Floats
-from cvxspca.parameters import real_number, require_n_jobs
+from cvxspca.base.arrays import Floats
+from cvxspca.base.parameters import real_number, require_n_jobs
 from cvxspca.problem import Problem
 
 
@@ -34,7 +34,7 @@ class Request:
         default = 1e-4 if problem.q else 1e-6
         require_n_jobs(n_jobs)
         if solver is not None:
-            from cvxspca.conic import usable_solver
+            from cvxspca.backends import usable_solver
 
             solver = usable_solver(solver)
         gap = default if gap is None else real_number("gap", gap, 0, 1)

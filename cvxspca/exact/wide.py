@@ -4,14 +4,14 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from cvxspca.base.clock import Monitor
+from cvxspca.base.errors import CertificateError
 from cvxspca.certificates import eigenvalue
 from cvxspca.certificates.proof import Proof
 from cvxspca.covariance import Covariance
-from cvxspca.errors import CertificateError
+from cvxspca.exact.outcome import Outcome
 from cvxspca.exact.request import Request
-from cvxspca.local.cardinality import LocalSearch
-from cvxspca.monitor import Monitor
-from cvxspca.outcome import Outcome
+from cvxspca.heuristics.cardinality import LocalSearch
 from cvxspca.problem import Problem
 
 SearchPath = Callable[[Covariance, Sequence[Problem], Request, Monitor], list[Outcome]]

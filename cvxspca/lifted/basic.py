@@ -6,7 +6,7 @@ maximise ⟨S, X⟩  subject to  X ⪰ 0,  tr X = 1,  Σ|X_ij| ≤ k_eff
 import cvxpy as cp
 import numpy as np
 
-from cvxspca.arrays import Floats
+from cvxspca.base.arrays import Floats
 from cvxspca.lifted.constraints import dual, maximise
 from cvxspca.lifted.program import Program
 from cvxspca.problem import Problem

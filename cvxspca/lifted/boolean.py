@@ -6,7 +6,7 @@ maximise ⟨S, X⟩  subject to  X ⪰ 0,  tr X = 1,  0 ≤ z ≤ 1,  Σz ≤ k,
 import cvxpy as cp
 import numpy as np
 
-from cvxspca.arrays import Floats
+from cvxspca.base.arrays import Floats
 from cvxspca.lifted.constraints import Within, dual, maximise
 from cvxspca.lifted.program import Program
 from cvxspca.problem import Problem

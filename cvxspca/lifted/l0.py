@@ -10,7 +10,7 @@ import cvxpy as cp
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxspca.arrays import EPS, Floats
+from cvxspca.base.arrays import EPS, Floats
 from cvxspca.lifted.constraints import dual, maximise
 from cvxspca.lifted.program import Program
 from cvxspca.problem import AnyProblem, Problem

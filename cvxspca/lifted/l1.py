@@ -6,7 +6,7 @@ maximise ⟨S, X⟩ − λ Σ|X_ij|  subject to  X ⪰ 0,  tr X = 1
 import cvxpy as cp
 import numpy as np
 
-from cvxspca.arrays import Floats
+from cvxspca.base.arrays import Floats
 from cvxspca.lifted.constraints import dual, maximise
 from cvxspca.lifted.program import Program
 from cvxspca.problem import PenalisedProblem

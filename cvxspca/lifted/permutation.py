@@ -7,7 +7,7 @@ Y stands for yy', U for uu', and T_ij for z_i y_j².
 import cvxpy as cp
 import numpy as np
 
-from cvxspca.arrays import Floats
+from cvxspca.base.arrays import Floats
 from cvxspca.lifted.constraints import (
     Within,
     diagonal,

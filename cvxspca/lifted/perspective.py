@@ -8,7 +8,7 @@ import math
 
 import cvxpy as cp
 
-from cvxspca.arrays import Floats
+from cvxspca.base.arrays import Floats
 from cvxspca.lifted.constraints import (
     Within,
     diagonal,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from numpy.typing import ArrayLike
 
-from cvxspca.arrays import Floats
+from cvxspca.base.arrays import Floats
 
 if TYPE_CHECKING:
     import cvxpy as cp

@@ -5,8 +5,8 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
-from cvxspca.arrays import Floats
-from cvxspca.errors import InputError
+from cvxspca.base.arrays import Floats
+from cvxspca.base.errors import InputError
 from cvxspca.lifted.program import Program, Relaxation
 from cvxspca.problem import AnyProblem, PenalisedProblem, Problem
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from cvxspca.arrays import Bools, Floats, Ints
+from cvxspca.base.arrays import Bools, Floats, Ints
 from cvxspca.certificates.lq.leaf import Multipliers
 from cvxspca.certificates.lq.region import Pieces, Region
 from cvxspca.certificates.lq.scalar import power

@@ -5,7 +5,7 @@ the constraints of `strengthened`, with  X_ij² ≤ X_ii X_jj  in place of  X �
 
 import cvxpy as cp
 
-from cvxspca.arrays import Floats
+from cvxspca.base.arrays import Floats
 from cvxspca.lifted.constraints import minors
 from cvxspca.lifted.program import Program
 from cvxspca.lifted.strengthened import over_cone

@@ -5,7 +5,7 @@ maximise ⟨S, X⟩  subject to  0 ⪯ X ⪯ k Diag(X),  tr X = 1
 
 import cvxpy as cp
 
-from cvxspca.arrays import Floats
+from cvxspca.base.arrays import Floats
 from cvxspca.lifted.constraints import dual, maximise
 from cvxspca.lifted.program import Program
 from cvxspca.problem import Problem

@@ -5,7 +5,7 @@ the constraints of `boolean`,  Σ|X_ij| ≤ k,  ‖X_i‖₂² ≤ X_ii z_i
 
 import cvxpy as cp
 
-from cvxspca.arrays import Floats
+from cvxspca.base.arrays import Floats
 from cvxspca.lifted.boolean import entry_limits
 from cvxspca.lifted.constraints import (
     Within,

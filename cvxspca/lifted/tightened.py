@@ -11,7 +11,7 @@ maximise ⟨S, X⟩ over X ⪰ 0, tr X = 1 and Y ≥ |X|, where r is the largest
 import cvxpy as cp
 import numpy as np
 
-from cvxspca.arrays import Floats
+from cvxspca.base.arrays import Floats
 from cvxspca.certificates.lq.leaf import Multipliers
 from cvxspca.certificates.lq.region import Region
 from cvxspca.certificates.lq.tree import ROOT_KIND

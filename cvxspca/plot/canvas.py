@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
-from cvxspca.atomic import atomic_path
-from cvxspca.errors import InputError
+from cvxspca.base.atomic import atomic_path
+from cvxspca.base.errors import InputError
 
 MOST_NAMES = 50
 _LONGEST_NAME = 32

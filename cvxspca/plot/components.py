@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from cvxspca.arrays import Floats, Ints
+from cvxspca.base.arrays import Floats, Ints
+from cvxspca.base.errors import InputError
 from cvxspca.components.result import Components
-from cvxspca.errors import InputError
 from cvxspca.plot.canvas import MOST_NAMES, axes, label, name_ticks
 from cvxspca.solution import Solution
 

@@ -5,8 +5,8 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from cvxspca.components.selection import CrossValidation
-from cvxspca.errors import InputError
+from cvxspca.api.cross_validation import CrossValidation
+from cvxspca.base.errors import InputError
 from cvxspca.plot.canvas import axes
 from cvxspca.solution import Path
 

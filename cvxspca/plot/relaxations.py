@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from cvxspca.errors import InputError
+from cvxspca.base.errors import InputError
 from cvxspca.plot.canvas import MOST_NAMES, axes, name_ticks
 
 if TYPE_CHECKING:

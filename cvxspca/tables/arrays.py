@@ -12,8 +12,9 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from cvxspca.errors import InputError
-from cvxspca.tables.grid import Grid, listed
+from cvxspca.base.errors import InputError
+from cvxspca.base.printing import listed
+from cvxspca.tables.grid import Grid
 from cvxspca.tables.options import Options, require_size
 
 _NAMES = ("names", "columns", "feature_names")

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from cvxspca.arrays import Bools, Floats, Ints
-from cvxspca.errors import InputError
+from cvxspca.base.arrays import Bools, Floats, Ints
+from cvxspca.base.errors import InputError
+from cvxspca.base.printing import counted, listed
 from cvxspca.tables.cells import Block, NumberReader
-from cvxspca.tables.grid import Grid, Words, counted, listed
+from cvxspca.tables.grid import Grid, Words
 from cvxspca.tables.layout import Layout
 from cvxspca.tables.options import MAX_CELLS, Options, require_size
 

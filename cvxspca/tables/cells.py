@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cvxspca.arrays import Bools, Floats, Ints
-from cvxspca.errors import InputError
+from cvxspca.base.arrays import Bools, Floats, Ints
+from cvxspca.base.errors import InputError
 from cvxspca.tables.options import Options, require_size
 from cvxspca.tables.spelling import CURRENCIES, GROUPING, MISSING, NUMBER
 

@@ -8,8 +8,9 @@ from itertools import takewhile
 
 import numpy as np
 
-from cvxspca.errors import InputError
-from cvxspca.tables.grid import Grid, counted, listed, quoted
+from cvxspca.base.errors import InputError
+from cvxspca.base.printing import counted, listed
+from cvxspca.tables.grid import Grid, quoted
 from cvxspca.tables.options import Options
 from cvxspca.tables.spelling import resembles_number
 

@@ -1,12 +1,9 @@
 """What every file format is read into, before its columns are given their roles."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from cvxspca.arrays import Floats, Ints
-
-_LISTED = 15
+from cvxspca.base.arrays import Floats, Ints
 
 
 @dataclass
@@ -30,17 +27,6 @@ class Grid:
     notes: list[str] = field(default_factory=list)
     lengths: Ints | None = None  # cells in each row, where they can differ
     index: int = 0  # leading columns that the file itself marks as row labels
-
-
-def listed(items: Sequence[object]) -> str:
-    """Join the first few items, and count the rest."""
-    more = f" and {len(items) - _LISTED:,} more" if len(items) > _LISTED else ""
-    return ", ".join(map(str, items[:_LISTED])) + more
-
-
-def counted(count: int, noun: str) -> str:
-    """Return "1 row" or "1,200 rows"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def quoted(cell: str) -> str:

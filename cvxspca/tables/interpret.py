@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from cvxspca.arrays import Floats
-from cvxspca.errors import InputError
+from cvxspca.base.arrays import Floats
+from cvxspca.base.errors import InputError
+from cvxspca.base.printing import counted, listed
 from cvxspca.tables.columns import Roles, assign_roles, require_even_rows, tidy
-from cvxspca.tables.grid import Grid, counted, listed
+from cvxspca.tables.grid import Grid
 from cvxspca.tables.matrix import (
     from_triangle,
     is_incomplete_matrix,

@@ -5,9 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from cvxspca.arrays import Bools
-from cvxspca.errors import InputError
-from cvxspca.tables.grid import listed, quoted
+from cvxspca.base.arrays import Bools
+from cvxspca.base.errors import InputError
+from cvxspca.base.printing import listed
+from cvxspca.tables.grid import quoted
 from cvxspca.tables.options import Options
 from cvxspca.tables.spelling import MISSING, is_number
 

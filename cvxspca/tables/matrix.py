@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cvxspca.arrays import Floats
+from cvxspca.base.arrays import Floats
 
 _SAMPLED = 300  # variables that are enough to tell whether a table was meant to be symmetric
 

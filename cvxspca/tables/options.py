@@ -6,8 +6,8 @@ Messages name an option as `name=value` in backticks, which the command line res
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from cvxspca.errors import InputError
-from cvxspca.parameters import whole_number
+from cvxspca.base.errors import InputError
+from cvxspca.base.parameters import whole_number
 
 Kind: TypeAlias = Literal["covariance", "data"]
 

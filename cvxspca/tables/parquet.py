@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from cvxspca.errors import InputError
+from cvxspca.base.errors import InputError
 from cvxspca.tables.cells import Block, NumberReader
 from cvxspca.tables.grid import Grid, Words
 from cvxspca.tables.options import Options, require_size

@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Literal
 
-from cvxspca.errors import InputError
+from cvxspca.base.errors import InputError
 from cvxspca.tables.grid import Grid
 from cvxspca.tables.interpret import interpret
 from cvxspca.tables.options import Kind, Options

@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook
 
-from cvxspca.errors import InputError
+from cvxspca.base.errors import InputError
+from cvxspca.base.printing import listed
 from cvxspca.tables.body import gather
 from cvxspca.tables.cells import Block, NumberReader
-from cvxspca.tables.grid import Grid, listed
+from cvxspca.tables.grid import Grid
 from cvxspca.tables.layout import HEAD_ROWS, find_layout
 from cvxspca.tables.options import MAX_SHEET_BYTES, MAX_SHEET_CELLS, Options, require_size
 from cvxspca.tables.spelling import is_number

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from cvxspca.arrays import Floats, Ints
-from cvxspca.components.standardize import standardized
+from cvxspca.base.arrays import Floats, Ints
+from cvxspca.base.errors import InputError
+from cvxspca.base.printing import counted, listed
 from cvxspca.covariance import Covariance
-from cvxspca.errors import InputError
-from cvxspca.tables.grid import counted, listed
+from cvxspca.covariance.standardize import standardized
 from cvxspca.tables.options import Kind
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from cvxspca.errors import InputError
+from cvxspca.base.errors import InputError
 from cvxspca.tables.body import gather
 from cvxspca.tables.cells import Block, NumberReader
 from cvxspca.tables.grid import Grid

@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
-from cvxspca.arrays import Floats
-from cvxspca.errors import InputError
+from cvxspca.base.arrays import Floats
+from cvxspca.base.errors import InputError
 
 _SUMMARY = re.compile(
     r"((grand |sub)?totals?|totale|totaal|sum|summe|somme|suma|gesamt(ergebnis|summe)?|insgesamt"

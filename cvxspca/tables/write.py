@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
 
-from cvxspca.errors import InputError
+from cvxspca.base.errors import InputError
 from cvxspca.tables.spelling import is_number
 
 Columns: TypeAlias = Mapping[str, Sequence[Any] | NDArray[Any]]

@@ -5,10 +5,10 @@ import math
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from cvxspca.arrays import Floats
+from cvxspca.base.arrays import Floats
+from cvxspca.base.errors import InputError
+from cvxspca.base.parameters import whole_number
 from cvxspca.covariance import MatrixLike, as_covariance
-from cvxspca.errors import InputError
-from cvxspca.parameters import whole_number
 from cvxspca.solution import oriented
 
 _LANCZOS_FROM = 100  # variables

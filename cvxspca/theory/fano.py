@@ -6,9 +6,9 @@ from itertools import combinations
 import numpy as np
 from scipy.special import betaln, logsumexp
 
-from cvxspca.arrays import Floats
-from cvxspca.errors import InputError
-from cvxspca.parameters import real_number, whole_number
+from cvxspca.base.arrays import Floats
+from cvxspca.base.errors import InputError
+from cvxspca.base.parameters import real_number, whole_number
 from cvxspca.theory import inputs
 from cvxspca.theory.losses import loss
 from cvxspca.theory.regime import Regime

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cvxspca.base.errors import InputError
 from cvxspca.certificates.format import fingerprint
 from cvxspca.covariance import Covariance, MatrixLike, as_covariance
-from cvxspca.errors import InputError
 from cvxspca.problem import Problem
 from cvxspca.solution import Solution
 from cvxspca.theory import inputs

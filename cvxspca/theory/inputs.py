@@ -6,10 +6,10 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxspca.arrays import Floats
+from cvxspca.base.arrays import Floats
+from cvxspca.base.errors import InputError
+from cvxspca.base.parameters import real_number
 from cvxspca.covariance.checks import as_numbers
-from cvxspca.errors import InputError
-from cvxspca.parameters import real_number
 from cvxspca.solution import Solution
 
 VectorLike: TypeAlias = Solution | ArrayLike

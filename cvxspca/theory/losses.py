@@ -5,9 +5,9 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxspca.arrays import EPS, Floats
+from cvxspca.base.arrays import EPS, Floats
+from cvxspca.base.errors import InputError
 from cvxspca.covariance.checks import as_numbers
-from cvxspca.errors import InputError
 from cvxspca.theory import inputs
 
 

@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from cvxspca.arrays import Floats, frozen
+from cvxspca.base.arrays import Floats, frozen
+from cvxspca.base.errors import InputError
+from cvxspca.base.parameters import whole_number
 from cvxspca.covariance import MatrixLike, as_covariance
-from cvxspca.errors import InputError
-from cvxspca.parameters import whole_number
 from cvxspca.theory import inputs
 
 # Independent entries of mean 0 and variance 1. Each law meets Assumption 2.2.

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cvxspca.arrays import EPS, Floats
+from cvxspca.base.arrays import EPS, Floats
+from cvxspca.base.errors import InputError
+from cvxspca.base.parameters import whole_number
 from cvxspca.covariance import MatrixLike, as_covariance
-from cvxspca.errors import InputError
-from cvxspca.parameters import whole_number
 from cvxspca.theory.inequalities import Inequality
 from cvxspca.theory.losses import subspace_distance
 

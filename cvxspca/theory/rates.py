@@ -7,8 +7,8 @@ scale of the loss, not of its square.
 import math
 from dataclasses import replace
 
-from cvxspca.errors import InputError
-from cvxspca.parameters import whole_number
+from cvxspca.base.errors import InputError
+from cvxspca.base.parameters import whole_number
 from cvxspca.theory import inputs
 from cvxspca.theory.regime import Regime, assumption, sparse_enough
 

@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from cvxspca.errors import InputError
-from cvxspca.parameters import real_number, whole_number
+from cvxspca.base.errors import InputError
+from cvxspca.base.parameters import real_number, whole_number
 from cvxspca.theory import inputs
 
 

@@ -11,16 +11,16 @@ from typing import TYPE_CHECKING, Any
 from joblib import Parallel, delayed
 from tqdm import tqdm
 
-from cvxspca.errors import InputError
+from cvxspca.base.errors import InputError
+from cvxspca.base.parameters import whole_number
+from cvxspca.base.threads import one_thread
 from cvxspca.exact import Request
-from cvxspca.parameters import whole_number
 from cvxspca.problem import Problem
 from cvxspca.theory import inputs
 from cvxspca.theory.models import Model
 from cvxspca.theory.rates import lower_formula, upper_rate
 from cvxspca.theory.regime import Regime, assumption
 from cvxspca.theory.trials import ESTIMATORS, Estimator, Truth, draw_from, population, scores
-from cvxspca.threads import one_thread
 
 if TYPE_CHECKING:
     import pandas as pd

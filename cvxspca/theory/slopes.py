@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cvxspca.errors import InputError
+from cvxspca.base.errors import InputError
 from cvxspca.theory import inputs
 
 if TYPE_CHECKING:

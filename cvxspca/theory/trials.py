@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from cvxspca.api.solve import solve
-from cvxspca.arrays import Floats, frozen
+from cvxspca.base.arrays import Floats, frozen
+from cvxspca.base.clock import Status
+from cvxspca.base.errors import InputError
+from cvxspca.base.parameters import whole_number
 from cvxspca.covariance import Covariance
-from cvxspca.errors import InputError
-from cvxspca.monitor import Status
-from cvxspca.parameters import whole_number
 from cvxspca.problem import Problem
 from cvxspca.solution import Solution, relative_gap
 from cvxspca.theory import inputs

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from scipy.optimize import bisect
 
-from cvxspca.arrays import Floats
-from cvxspca.parameters import real_number
+from cvxspca.base.arrays import Floats
+from cvxspca.base.parameters import real_number
 from cvxspca.theory import inputs
 from cvxspca.theory.regime import Regime
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import cvxspca as cs
-from cvxspca.monitor import Monitor
+from cvxspca.base.clock import Monitor
 
 COMMAND = [sys.executable, "-m", "cvxspca"]
 

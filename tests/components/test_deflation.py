@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import cvxspca as cs
-from cvxspca.deflation import Deflation
+from cvxspca.certificates.deflation import Deflation
 from tests.components.textbook import deflated, optimum, projector
 from tests.reference import random_matrix
 

@@ -171,7 +171,7 @@ def test_ctrl_c_in_the_first_fit_ends_a_bootstrap(cars, monkeypatch):
         monitor.interrupt()
         return monitor
 
-    monkeypatch.setattr("cvxspca.monitor.Monitor.__enter__", interrupted)
+    monkeypatch.setattr("cvxspca.base.clock.Monitor.__enter__", interrupted)
     with pytest.raises(KeyboardInterrupt), pytest.warns(UserWarning, match="interrupted"):
         cs.bootstrap(cs.SparsePCA(2, 4, standardize=True, time_limit=60), cars, 2)
 

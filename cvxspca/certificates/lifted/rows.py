@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from cvxspca.arrays import Floats
+from cvxspca.base.arrays import Floats
 from cvxspca.certificates.lifted.terms import margin, top, with_diagonal
 from cvxspca.certificates.proof import Arrays, read_floats, require
 from cvxspca.covariance import Covariance

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from cvxspca.arrays import EPS, Floats
+from cvxspca.base.arrays import EPS, Floats
 from cvxspca.certificates.proof import require
 from cvxspca.covariance import Covariance
 from cvxspca.problem import Problem

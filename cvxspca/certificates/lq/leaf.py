@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvxspca.arrays import EPS, Floats, Ints
+from cvxspca.base.arrays import EPS, Floats, Ints
 from cvxspca.certificates.lq.neighbours import Neighbours
 from cvxspca.certificates.lq.region import Region
 from cvxspca.certificates.lq.scalar import peak, peak_over_norms

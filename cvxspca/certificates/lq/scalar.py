@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cvxspca.arrays import Floats
+from cvxspca.base.arrays import Floats
 
 _NEXT_TO_ZERO = 1e-30
 

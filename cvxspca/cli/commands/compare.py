@@ -3,11 +3,12 @@
 from argparse import Namespace
 
 from cvxspca.api.compare import compare
+from cvxspca.base.clock import Status
+from cvxspca.base.printing import aligned
 from cvxspca.cli import keywords
 from cvxspca.cli.outputs import Outputs
-from cvxspca.cli.report import Report, aligned, as_columns
+from cvxspca.cli.report import Report, as_columns
 from cvxspca.cli.source import Source
-from cvxspca.monitor import Status
 
 _FORMATS = {
     "relaxation": "",

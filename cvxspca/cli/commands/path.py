@@ -4,15 +4,15 @@ from argparse import Namespace
 from typing import Any
 
 from cvxspca.api.solve import path
+from cvxspca.base.errors import InputError
+from cvxspca.base.parameters import whole_number
+from cvxspca.base.printing import aligned, listed
 from cvxspca.cli import keywords
 from cvxspca.cli.outputs import Outputs, loadings_table
-from cvxspca.cli.report import Report, aligned, as_columns, solution_record, was_interrupted
+from cvxspca.cli.report import Report, as_columns, solution_record, was_interrupted
 from cvxspca.cli.source import Source
 from cvxspca.covariance import Covariance
-from cvxspca.errors import InputError
-from cvxspca.parameters import whole_number
 from cvxspca.solution import Path, Solution
-from cvxspca.tables.grid import listed
 
 _FORMATS = {"value": "#.7g", "upper_bound": "#.7g", "gap": ".2g", "status": "", "variables": ""}
 

@@ -5,9 +5,10 @@ from argparse import Namespace
 import numpy as np
 
 from cvxspca.api.relax import relax
+from cvxspca.base.printing import aligned
 from cvxspca.cli import keywords
 from cvxspca.cli.outputs import Outputs, loadings_table
-from cvxspca.cli.report import Report, aligned, named_loadings, solution_record, was_interrupted
+from cvxspca.cli.report import Report, named_loadings, solution_record, was_interrupted
 from cvxspca.cli.source import Source
 
 

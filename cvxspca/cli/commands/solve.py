@@ -3,17 +3,17 @@
 from argparse import Namespace
 from typing import TYPE_CHECKING, Any
 
+from cvxspca.api.components import Components, solve_components
+from cvxspca.base.errors import InputError
+from cvxspca.base.parameters import whole_number
 from cvxspca.cli import keywords
 from cvxspca.cli.outputs import Outputs, loadings_table
 from cvxspca.cli.report import Report, solution_record, was_interrupted
 from cvxspca.cli.source import Source
-from cvxspca.components.several import Components, solve_components
-from cvxspca.errors import InputError
-from cvxspca.parameters import whole_number
 from cvxspca.tables.write import Columns, require_room
 
 if TYPE_CHECKING:
-    from cvxspca.components.selection import CrossValidation
+    from cvxspca.api.cross_validation import CrossValidation
 
 
 def run(options: Namespace) -> Report:
@@ -83,7 +83,7 @@ def _one_or_each(budgets: list[Any] | None) -> Any:
 def _cross_validate(
     source: Source, count: int, shared: dict[str, Any], options: Namespace
 ) -> "CrossValidation":
-    from cvxspca.components.selection import cross_validate
+    from cvxspca.api.cross_validation import cross_validate
 
     source.require_data("-k cv")
     ks = None

@@ -5,12 +5,12 @@ from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
+from cvxspca.base.errors import CertificateError
 from cvxspca.certificates.format import Certificate
 from cvxspca.certificates.verify import verify
 from cvxspca.cli.outputs import numbered
 from cvxspca.cli.report import Report, problem_record
 from cvxspca.cli.source import Source
-from cvxspca.errors import CertificateError
 
 
 def run(options: Namespace) -> Report:

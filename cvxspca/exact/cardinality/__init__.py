@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from cvxspca.certificates.cardinality_steps import MAX_SIGNED_INCLUDE
+from cvxspca.base.clock import Monitor
+from cvxspca.base.errors import InputError
+from cvxspca.certificates.cardinality.steps import MAX_SIGNED_INCLUDE
 from cvxspca.covariance import Covariance
-from cvxspca.errors import InputError
 from cvxspca.exact.cardinality.search import Search
+from cvxspca.exact.outcome import Outcome
 from cvxspca.exact.request import Request
-from cvxspca.monitor import Monitor
-from cvxspca.outcome import Outcome
 from cvxspca.problem import Problem
 
 

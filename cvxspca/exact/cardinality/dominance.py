@@ -9,9 +9,9 @@ from typing import Final
 
 import numpy as np
 
-from cvxspca.arrays import Bools, Floats
+from cvxspca.base.arrays import Bools, Floats
+from cvxspca.base.jit import kernel
 from cvxspca.exact.cardinality.schur import Singles, padded
-from cvxspca.jit import kernel
 
 # Each test has three rows of hints, which a node's children inherit.
 WEIGHT: Final = 0

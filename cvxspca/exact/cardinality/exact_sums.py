@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from cvxspca.arrays import EPS, Floats
-from cvxspca.jit import kernel
+from cvxspca.base.arrays import EPS, Floats
+from cvxspca.base.jit import kernel
 
 _STRETCH = 32
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from cvxspca.arrays import Floats, Ints
+from cvxspca.base.arrays import Floats, Ints
+from cvxspca.base.clock import Monitor
 from cvxspca.exact.cardinality.screen import Screen
-from cvxspca.local.cardinality import LocalSearch, Point, better
-from cvxspca.monitor import Monitor
+from cvxspca.heuristics.cardinality import LocalSearch, Point, better
 from cvxspca.problem import Problem
 
 _RESTARTS = 400

@@ -4,11 +4,11 @@ import math
 from concurrent.futures import wait
 from functools import partial
 
+from cvxspca.base.background import in_background
+from cvxspca.base.clock import Monitor
 from cvxspca.covariance import Covariance
-from cvxspca.exact.cardinality.background import in_background
-from cvxspca.monitor import Monitor
-from cvxspca.outcome import LiftedOutcome
 from cvxspca.problem import Problem
+from cvxspca.sdp.outcome import LiftedOutcome
 
 _GRACE_SECONDS = 0.3
 
@@ -29,7 +29,7 @@ class RelaxedBound:
         """Work on the bound until `part` stops, unless it has converged."""
         if part.stop or (self.best and not self.best.stop):
             return
-        from cvxspca.native import solve_lifted
+        from cvxspca.sdp.working_sets.loop import solve_lifted
 
         # On its first run ever the solver compiles. In a thread, that cannot hold up a stop.
         solve = partial(solve_lifted, self.covariance, self.problem, gap=1e-4, start=self.best)

@@ -10,8 +10,8 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from cvxspca.arrays import Bools, Floats, Ints
-from cvxspca.jit import kernel, strict_kernel
+from cvxspca.base.arrays import Bools, Floats, Ints
+from cvxspca.base.jit import kernel, strict_kernel
 
 Singles: TypeAlias = NDArray[np.float32]
 

@@ -7,11 +7,11 @@ off the diagonal in row j. Call that the ceiling of j.
 
 import numpy as np
 
-from cvxspca.arrays import EPS, Floats, frozen
-from cvxspca.certificates.cardinality_steps import TABLE_DEPTH
+from cvxspca.base.arrays import EPS, Floats, frozen
+from cvxspca.base.clock import Monitor
+from cvxspca.certificates.cardinality.steps import TABLE_DEPTH
 from cvxspca.covariance import Covariance
 from cvxspca.exact.cardinality.exact_sums import largest_of_rows
-from cvxspca.monitor import Monitor
 from cvxspca.problem import Problem
 
 

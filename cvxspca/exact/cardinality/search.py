@@ -4,20 +4,20 @@ import math
 
 import numpy as np
 
-from cvxspca.certificates.cardinality_steps import MAX_CANDIDATES, TABLE_DEPTH
+from cvxspca.base.clock import Monitor
+from cvxspca.base.threads import one_thread
+from cvxspca.certificates.cardinality.steps import MAX_CANDIDATES, TABLE_DEPTH
 from cvxspca.covariance import Covariance
 from cvxspca.exact.cardinality.incumbent import Incumbent
-from cvxspca.exact.cardinality.ladder import Ladder
 from cvxspca.exact.cardinality.relaxed import RelaxedBound
-from cvxspca.exact.cardinality.runner import Runner
+from cvxspca.exact.cardinality.scheduler import Runner
 from cvxspca.exact.cardinality.screen import Screen
-from cvxspca.exact.cardinality.stage import Stage
+from cvxspca.exact.cardinality.size_bounds import Ladder
+from cvxspca.exact.cardinality.size_proof import Stage
 from cvxspca.exact.cardinality.workspace import Arena, Habits, node_work
+from cvxspca.exact.outcome import Outcome
 from cvxspca.exact.request import Request
-from cvxspca.monitor import Monitor
-from cvxspca.outcome import Outcome
 from cvxspca.problem import Problem
-from cvxspca.threads import one_thread
 
 _FEW_VARIABLES = 150  # up to here, smaller sizes cost more than their bounds save
 _MANY_VARIABLES = 1000  # beyond this, the last stage is too slow without their bounds

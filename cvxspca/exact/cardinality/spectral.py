@@ -7,7 +7,7 @@ Cauchy–Schwarz gives (v'x)² ≤ Σ d_i x_i², and so x'Gx ≥ 0, for every x 
 import numpy as np
 from scipy.linalg import eigh
 
-from cvxspca.arrays import Floats
+from cvxspca.base.arrays import Floats
 
 _LARGEST = 2000  # beyond this, the eigenvalues would keep Ctrl-C waiting
 _ROOM = 1e-11  # for the error of the eigenvalues

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cvxspca.arrays import Floats, Ints
-from cvxspca.certificates.cardinality_steps import WHOLE_SHARE
+from cvxspca.base.arrays import Floats, Ints
+from cvxspca.certificates.cardinality.steps import WHOLE_SHARE
 from cvxspca.exact.cardinality.schur import Singles
 
 LARGEST = 1000  # beyond this, one step would keep Ctrl-C waiting

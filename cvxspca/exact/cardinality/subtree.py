@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cvxspca.arrays import Floats, Ints
-from cvxspca.certificates import cardinality_steps as step
+from cvxspca.base.arrays import Floats, Ints
+from cvxspca.base.clock import Monitor
+from cvxspca.certificates.cardinality import steps as step
 from cvxspca.exact.cardinality import spectral, split, tree
 from cvxspca.exact.cardinality.workspace import (
     NODES,
@@ -22,7 +23,6 @@ from cvxspca.exact.cardinality.workspace import (
     Workspace,
     node_work,
 )
-from cvxspca.monitor import Monitor
 
 SLICE = 3 * 10**7  # the work between two looks at the clock: some 20 ms
 _NO_REALS, _NO_SHARES = np.empty(0), np.empty(0, np.int8)

@@ -9,8 +9,9 @@ from typing import Final
 
 import numpy as np
 
-from cvxspca.arrays import Floats
-from cvxspca.certificates import cardinality_steps as step
+from cvxspca.base.arrays import Floats
+from cvxspca.base.jit import kernel
+from cvxspca.certificates.cardinality import steps as step
 from cvxspca.exact.cardinality import dominance, exact_sums, schur
 from cvxspca.exact.cardinality.workspace import (
     CHOSEN,
@@ -21,7 +22,6 @@ from cvxspca.exact.cardinality.workspace import (
     Workspace,
     node_work,
 )
-from cvxspca.jit import kernel
 
 NONE: Final = -1
 HARD: Final = -2

@@ -4,10 +4,10 @@ import math
 
 from joblib import Parallel, delayed, effective_n_jobs
 
-from cvxspca.exact.cardinality.background import in_background
+from cvxspca.base.background import in_background
+from cvxspca.base.clock import Monitor, Status
 from cvxspca.exact.cardinality.subtree import Node, Progress, Question, advance
 from cvxspca.exact.cardinality.workspace import Arena, Habits
-from cvxspca.monitor import Monitor, Status
 
 _ROUND_SECONDS = 0.4  # short enough for Ctrl-C, long enough to hide the messages
 

@@ -5,9 +5,9 @@ from typing import Any, Final, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cvxspca.arrays import Bools, Floats, Ints
+from cvxspca.base.arrays import Bools, Floats, Ints
+from cvxspca.base.jit import kernel
 from cvxspca.exact.cardinality.schur import LANES, Singles, padded
-from cvxspca.jit import kernel
 
 # Entries of Workspace.tally.
 STEPS: Final = 0

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
+from cvxspca.base.clock import Monitor
+from cvxspca.base.threads import one_thread
 from cvxspca.certificates.lq.leaf import Bounder
 from cvxspca.covariance import Covariance
 from cvxspca.exact.lq.search import Search
+from cvxspca.exact.outcome import Outcome
 from cvxspca.exact.request import Request
-from cvxspca.monitor import Monitor
-from cvxspca.outcome import Outcome
 from cvxspca.problem import Problem
-from cvxspca.threads import one_thread
 
 
 @one_thread()

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from cvxspca.arrays import Floats, Ints
+from cvxspca.base.arrays import Floats, Ints
 from cvxspca.certificates.lq.region import MOST_COUNTS, SMALLEST_THRESHOLD, Kind, Region, Split
 from cvxspca.lifted.simplex import Lifting, units
 

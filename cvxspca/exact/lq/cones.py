@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvxspca.arrays import Floats
+from cvxspca.base.arrays import Floats
+from cvxspca.base.clock import Monitor
 from cvxspca.exact.lq.linear import Linear, interleaved
 from cvxspca.lifted.simplex import Constraints
-from cvxspca.monitor import Monitor
 
 # The sides of X up to which each is the faster.
 _LARGEST_FOR_QDLDL, _LARGEST_FOR_CLARABEL = 14, 45

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from cvxspca.arrays import Floats, Ints
+from cvxspca.base.arrays import Floats, Ints
+from cvxspca.base.clock import Monitor
 from cvxspca.certificates.lq.neighbours import Neighbours
 from cvxspca.covariance import Covariance
 from cvxspca.exact.request import Request
-from cvxspca.local import lq
-from cvxspca.monitor import Monitor
+from cvxspca.heuristics import lq
 from cvxspca.problem import Problem
 
 _FINEST_GAP = 1e-8  # of the largest entry of S or the value: conic solvers go no further

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cvxspca.arrays import Floats, Ints
+from cvxspca.base.arrays import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)

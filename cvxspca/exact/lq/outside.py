@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cvxspca.arrays import Floats, Ints
+from cvxspca.base.arrays import Floats, Ints
 from cvxspca.certificates.lq.leaf import Bounder, Leaf, Multipliers, inside
 from cvxspca.certificates.lq.region import Region
 from cvxspca.exact.lq.pulls import best_pulls

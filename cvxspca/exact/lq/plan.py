@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from cvxspca.arrays import Floats, Ints
+from cvxspca.base.arrays import Floats, Ints
 from cvxspca.certificates.lq.leaf import Bounder
 from cvxspca.certificates.lq.region import Kind, Region, Split
 from cvxspca.exact.lq.branching import Atoms, choose_split

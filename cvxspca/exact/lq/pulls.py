@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from cvxspca.arrays import Floats
-from cvxspca.jit import kernel
+from cvxspca.base.arrays import Floats
+from cvxspca.base.jit import kernel
 
 
 @kernel

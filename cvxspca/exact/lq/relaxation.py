@@ -7,14 +7,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from cvxspca.arrays import Floats
+from cvxspca.base.arrays import Floats
+from cvxspca.base.clock import Monitor
 from cvxspca.certificates.lq.leaf import Multipliers
 from cvxspca.certificates.lq.region import Count, Region
 from cvxspca.exact.lq.cones import ConeProgram, Goal
 from cvxspca.exact.lq.linear import Unknowns
 from cvxspca.exact.request import Request
 from cvxspca.lifted import simplex
-from cvxspca.monitor import Monitor
 
 _FLOOR, _TOLERANCE = 50, 0.02  # in multiples of the gap that is allowed
 _AROUND = np.exp([0, *np.outer([-1, 1], 0.004 * 2.0 ** np.arange(8)).ravel()])
@@ -82,7 +82,7 @@ def solve_region(task: Task, request: Request, monitor: Monitor) -> Relaxed | No
 def _through_cvxpy(task: Task, solver: str, options: Mapping[str, Any], monitor: Monitor) -> _Found:
     import cvxpy as cp
 
-    from cvxspca.conic.run import run
+    from cvxspca.backends.run import run
     from cvxspca.lifted.tightened import RegionProgram
 
     program = RegionProgram(task.region, task.y, task.norms)

@@ -1,17 +1,17 @@
 """The work on one problem: the `basic` bound first, then a tree where that is loose."""
 
+from cvxspca.backends import NATIVE
+from cvxspca.base.clock import Monitor
 from cvxspca.certificates.lq.leaf import Bounder
-from cvxspca.conic import NATIVE
 from cvxspca.exact.lq.incumbent import Incumbent
 from cvxspca.exact.lq.tree import Tree
+from cvxspca.exact.outcome import Outcome
 from cvxspca.exact.request import Request
+from cvxspca.heuristics.lq import with_included
 from cvxspca.lifted.registry import find
-from cvxspca.lifted.settings import Settings, Solved
-from cvxspca.lifted.working_set import solve_on_working_sets
-from cvxspca.local.lq import with_included
-from cvxspca.monitor import Monitor
-from cvxspca.outcome import Outcome
 from cvxspca.problem import Problem
+from cvxspca.sdp.on_working_sets import solve_on_working_sets
+from cvxspca.sdp.settings import Settings, Solved
 
 _ROUGH_GAP = 1e-2
 _SHARE_FOR_BASIC = 0.5  # of the time left

@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from cvxspca.base.clock import Monitor
 from cvxspca.certificates.lq.leaf import Bounder, Leaf
 from cvxspca.certificates.lq.region import Split
 from cvxspca.certificates.lq.tree import KIND, pack
@@ -13,7 +14,6 @@ from cvxspca.exact.lq.incumbent import Incumbent
 from cvxspca.exact.lq.plan import Plan
 from cvxspca.exact.lq.visit import Visit, visit
 from cvxspca.exact.request import Request
-from cvxspca.monitor import Monitor
 from cvxspca.problem import Problem
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from cvxspca.base.clock import Monitor
 from cvxspca.certificates.lq.leaf import Bounder, Leaf, Multipliers
 from cvxspca.certificates.lq.region import Split
 from cvxspca.exact.lq.incumbent import Incumbent
@@ -12,7 +13,6 @@ from cvxspca.exact.lq.outside import Completion, complete
 from cvxspca.exact.lq.plan import PATIENCE, Plan
 from cvxspca.exact.lq.relaxation import Relaxed, Task, solve_region
 from cvxspca.exact.request import Request
-from cvxspca.monitor import Monitor
 
 _LARGEST_WORKING_SET = 200
 _ROOM, _BLEND = 0.85, 0.7  # shares of the distance down to the cutoff

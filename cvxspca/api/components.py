@@ -1,0 +1,115 @@
+"""Solve for several components."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from cvxspca.base.clock import Monitor
+from cvxspca.certificates.format import Certificate
+from cvxspca.components.fitting import proven
+from cvxspca.components.observations import sample_of
+from cvxspca.components.plan import Budgets, Counts, Plan, Step
+from cvxspca.components.result import Components
+from cvxspca.covariance import Covariance, MatrixLike, as_covariance
+from cvxspca.exact import Request
+from cvxspca.problem import Sides, Variables
+from cvxspca.solution import Solution
+
+__all__ = ["Components", "solve_components"]
+
+
+def own_covariance(S: MatrixLike) -> Covariance:
+    """Check a matrix and copy it, since the result keeps it and the caller may change it."""
+    covariance = as_covariance(S)
+    return (
+        covariance if covariance is S else Covariance(covariance.dense().copy(), covariance.names)
+    )
+
+
+def solve_components(
+    S: MatrixLike,
+    n_components: int,
+    k: Counts = None,
+    *,
+    q: float | None = None,
+    rho: Budgets = None,
+    deflation: str | None = None,
+    refine: bool = True,
+    include: Variables = None,
+    exclude: Variables = None,
+    nonnegative: bool = False,
+    gap: float | None = None,
+    time_limit: float | None = 60,
+    solver: str | None = None,
+    solver_options: Mapping[str, Any] | None = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> Components:
+    """Find several sparse components, and prove each the best given others.
+
+    The best next component is not the best set: `Components.total_bound` says how much any set
+    could explain.
+
+    Parameters
+    ----------
+    S : array, DataFrame or Covariance
+        A symmetric matrix. For observations in rows, use `Covariance.from_data`.
+    n_components : int
+    k : int or sequence of int, optional
+        The most variables in a component: one number for all, or one for each.
+    q : float, optional
+    rho : float or sequence of float, optional
+        The exponent and the budgets, in place of k.
+    deflation : {"generalized", "hotelling", "projection", "schur", "orthogonal", "disjoint"}
+        How a component is kept from repeating the others. "generalized", the default for q = 0,
+        maximises the variance that it adds to their span. "projection" is the default for q > 0.
+        "orthogonal" makes the loadings exactly orthogonal, and "disjoint" uses no variable twice.
+    refine : bool
+        With "generalized", make each component the best given all the others, rather than given
+        those before it. The first is then not always the best single component.
+    include, exclude, nonnegative, gap, time_limit, solver, solver_options, n_jobs, progress
+        As for `solve`. The constraints hold for every component, and the time limit for the set.
+
+    Returns
+    -------
+    Components
+
+    Examples
+    --------
+    >>> import cvxspca as cs
+    >>> S = cs.datasets.pitprops()
+    >>> components = cs.solve_components(S, 3, k=[5, 2, 2])
+    >>> components[1].selected
+    ('moist', 'testsg')
+    >>> all(cs.verify(S, each.certificate) >= each.value for each in components)
+    True
+    """
+    with Monitor(time_limit, progress) as monitor:
+        covariance = own_covariance(S)
+        plan = Plan.stated(
+            covariance.names,
+            n_components,
+            k,
+            q,
+            rho,
+            deflation,
+            refine,
+            Sides(include, exclude, nonnegative),
+        )
+        request = Request.stated(plan.problems[0], gap, solver, solver_options, n_jobs)
+
+        def stated(step: Step) -> Solution:
+            return Solution(
+                loadings=step.loadings,
+                names=covariance.names,
+                value=step.value(covariance),
+                certificate=Certificate.of(
+                    covariance, step.problem, step.outcome.proof, step.deflation
+                ),
+                requested_gap=request.gap,
+                stop=step.outcome.stop,
+                seconds=monitor.elapsed,
+                nodes=step.outcome.nodes,
+            )
+
+        steps = proven(covariance, plan, request, monitor)
+        return Components(tuple(map(stated, steps)), covariance, plan, sample_of(covariance))

@@ -1,0 +1,192 @@
+"""Choose the number of variables by cross-validation."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from cvxspca.base.arrays import Floats, Ints
+from cvxspca.base.clock import Monitor
+from cvxspca.base.errors import InputError
+from cvxspca.base.parameters import whole_number
+from cvxspca.components.fitting import unproven
+from cvxspca.components.observations import HeldOut, Missing, as_table, sample_of
+from cvxspca.components.plan import Plan
+from cvxspca.components.resampling import Rows
+from cvxspca.covariance import checks
+from cvxspca.problem import Sides, Variables
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_DEFAULT_LARGEST_K = 20
+_Fold: TypeAlias = tuple[Ints, Ints]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CrossValidation:
+    """The share of held-out variance that components with each k explain.
+
+    Attributes
+    ----------
+    ks : tuple of int
+        Rising.
+    scores : ndarray of shape (folds, len(ks))
+    complete : bool
+        False if the time limit left folds out of `scores`.
+
+    Examples
+    --------
+    >>> import cvxspca as cs, numpy as np
+    >>> result = cs.CrossValidation((1, 2, 3), np.array([[0.2, 0.5, 0.52], [0.2, 0.6, 0.6]]))
+    >>> result.best_k, result.k
+    (3, 2)
+    """
+
+    ks: tuple[int, ...]
+    scores: Floats
+    complete: bool = True
+
+    @property
+    def mean(self) -> Floats:
+        """The mean score of each k."""
+        return np.asarray(self.scores.mean(axis=0))
+
+    @property
+    def standard_error(self) -> Floats:
+        """The standard error of each mean; 0 if there is one fold."""
+        folds = len(self.scores)
+        return np.asarray(self.scores.std(axis=0) / math.sqrt(max(folds - 1, 1)))
+
+    @property
+    def best_k(self) -> int:
+        """The k with the highest mean."""
+        return self.ks[self.mean.argmax()]
+
+    @property
+    def threshold(self) -> float:
+        """The highest mean, less its standard error."""
+        return float((self.mean - self.standard_error)[self.mean.argmax()])
+
+    @property
+    def k(self) -> int:
+        """The smallest k whose mean is within one standard error of the highest."""
+        return self.ks[np.argmax(self.mean >= self.threshold - 1e-12)]
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Return one row a k."""
+        import pandas as pd
+
+        return pd.DataFrame(
+            {"k": self.ks, "mean": self.mean, "standard_error": self.standard_error}
+        )
+
+    def __repr__(self) -> str:
+        rows = (
+            f"{k:>5}  {mean:>9.2%}  {error:>14.2%}{'  <- chosen' * (k == self.k)}"
+            for k, mean, error in zip(self.ks, self.mean, self.standard_error, strict=True)
+        )
+        note = [] if self.complete else [f"The time limit left {len(self.scores)} fold(s)."]
+        return "\n".join(["    k  explained  standard error", *rows, *note])
+
+
+def cross_validate(
+    X: Any,
+    ks: Iterable[int] | None = None,
+    n_components: int = 1,
+    *,
+    cv: int | Iterable[tuple[Ints, Ints]] = 5,
+    standardize: bool = False,
+    missing: Missing = "error",
+    names: Iterable[object] | None = None,
+    deflation: str | None = None,
+    refine: bool = True,
+    include: Variables = None,
+    exclude: Variables = None,
+    nonnegative: bool = False,
+    time_limit: float | None = None,
+    n_jobs: int | None = None,
+) -> CrossValidation:
+    """Score each k by the share of held-out variance in the span of its components.
+
+    Each fold runs one exact path over k, which settles for local search where a proof is hard.
+    Further components come from local search.
+
+    Parameters
+    ----------
+    X : array, DataFrame or SciPy sparse matrix
+        Observations in rows.
+    ks : iterable of int, optional
+        By default 1 to 20. One that is above the number of variables counts as that number.
+    n_components : int
+        All have the same k.
+    cv : int or iterable of (train, test) row positions
+        A number of folds splits the rows at random, the same way every time.
+    standardize, missing, names
+        As for `Covariance.from_data`, within each fold.
+    deflation, refine, include, exclude, nonnegative
+        As for `solve_components`.
+    time_limit : float, optional
+        Seconds, after which only the folds that have finished count.
+    n_jobs : int, optional
+        Folds to run at once, through joblib.
+
+    Returns
+    -------
+    CrossValidation
+
+    Examples
+    --------
+    >>> import cvxspca as cs, numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.standard_normal((500, 8)) + rng.standard_normal((500, 1)) * [2, 2, 2, 0, 0, 0, 0, 0]
+    >>> cs.cross_validate(X).k
+    3
+    """
+    X = as_table(X)
+    named = checks.variable_names(checks.column_labels(X) if names is None else names, X.shape[1])
+
+    def plan(k: int) -> Plan:
+        sides = Sides(include, exclude, nonnegative)
+        return Plan.stated(named, n_components, k, None, None, deflation, refine, sides)
+
+    unlimited = plan(len(named))
+    widest, method = unlimited.problems[0], unlimited.method
+    include, exclude = widest.include, widest.exclude  # an iterator can be read only once
+    if ks is None:
+        least = max(len(include), 1)
+        most = widest.k // n_components if method == "disjoint" else widest.k
+        ks = range(least, min(least + _DEFAULT_LARGEST_K, most + 1))
+    if not isinstance(ks, Iterable) or not (ks := list(ks)):
+        raise InputError(f"ks must list at least one number of variables, not {ks!r}")
+    ks = sorted({min(whole_number("each of ks", k), widest.k) for k in ks})
+    rows = Rows(X, named, standardize, missing)
+    task = partial(_fold_scores, [plan(k) for k in ks])
+    scores, complete = rows.map(task, _folds(rows, cv), time_limit, n_jobs)
+    return CrossValidation(tuple(ks), np.array(scores), complete)
+
+
+def _folds(rows: Rows, cv: int | Iterable[_Fold]) -> list[_Fold]:
+    usable = rows.usable()
+    if isinstance(cv, Iterable) and not isinstance(cv, str):
+        every = np.arange(rows.X.shape[0])
+        folds = [(every[train], np.intersect1d(every[test], usable)) for train, test in cv]
+        if not (folds := [(train, test) for train, test in folds if len(test)]):
+            raise InputError("cv holds no fold with a row to test on")
+        return folds
+    count = whole_number("cv", cv, 2)
+    if count > len(usable):
+        raise InputError(f"cv asks for {count} folds, but the data has {len(usable)} sample(s)")
+    # Shuffled, because tables are often sorted.
+    fold = np.random.default_rng(0).permutation(len(usable)) % count
+    return [(usable[fold != j], usable[fold == j]) for j in range(count)]
+
+
+def _fold_scores(plans: Sequence[Plan], rows: Rows, fold: _Fold, monitor: Monitor) -> list[float]:
+    train, test = fold
+    covariance = rows.covariance(train)
+    held_out = HeldOut(covariance, sample_of(covariance), rows.X, test, rows.missing)
+    return [held_out.share(W) for W in unproven(covariance, plans, monitor)]

@@ -1,0 +1,70 @@
+"""Which solvers can be used here, and why the others cannot."""
+
+from typing import Any
+
+from cvxspca.backends.options import BACKENDS
+from cvxspca.base.errors import SolverError
+
+NATIVE = "native"
+_ALWAYS = (NATIVE, "SCS", "CLARABEL")  # installed with the package
+_CONE_NAMES = {"SOC": "SOC", "PSD": "PSD", "SvecPSD": "PSD", "PowCone3D": "power"}
+
+
+def _interfaces() -> dict[str, Any]:
+    from cvxpy.reductions.solvers.defines import SOLVER_MAP_CONIC, SOLVER_MAP_QP
+
+    return {**SOLVER_MAP_QP, **SOLVER_MAP_CONIC}
+
+
+def cones(solver: str) -> tuple[str, ...]:
+    """Return the cones that CVXPY can pass to one of its solvers."""
+    supported = [cone.__name__ for cone in _interfaces()[solver].SUPPORTED_CONSTRAINTS]
+    return tuple(dict.fromkeys(shown for name, shown in _CONE_NAMES.items() if name in supported))
+
+
+def known_solvers() -> list[str]:
+    """Return the solvers whose options are translated, and any other installed conic solver."""
+    import cvxpy as cp
+
+    others = [name for name in cp.installed_solvers() if name in _interfaces() and cones(name)]
+    return list(dict.fromkeys([NATIVE, *BACKENDS, *others]))
+
+
+def obstacle(solver: str) -> str | None:
+    """Say why a solver cannot be used, or return None if it can."""
+    if solver in _ALWAYS:
+        return None
+    if solver not in _interfaces():
+        return "unknown name"
+    if not cones(solver):
+        return "it takes neither second-order nor semidefinite cones"
+    if solver == "SCIP":
+        return "it gives no dual variables for cones, and so no bound"
+    if not _interfaces()[solver].is_installed():
+        return "not installed" + (" (it is the extra cvxspca[mosek])" if solver == "MOSEK" else "")
+    return _mosek_obstacle() if solver == "MOSEK" else None
+
+
+def _mosek_obstacle() -> str | None:
+    import mosek
+
+    try:
+        with mosek.Env() as environment:
+            environment.checkoutlicense(mosek.feature.pts)
+    except mosek.Error as error:
+        return f"no valid licence (MOSEK error {int(error.errno)})"
+    return None
+
+
+def canonical(name: object) -> str:
+    """Return a solver's name in its usual case."""
+    return NATIVE if str(name).lower() == NATIVE else str(name).upper()
+
+
+def usable_solver(name: object) -> str:
+    """Return a solver's canonical name, or say why it cannot be used and which ones can."""
+    solver = canonical(name)
+    if reason := obstacle(solver):
+        usable = ", ".join(other for other in known_solvers() if not obstacle(other))
+        raise SolverError(f"the solver {name!r} cannot be used: {reason}; usable here: {usable}")
+    return solver

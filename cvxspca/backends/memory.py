@@ -1,0 +1,52 @@
+"""Estimate the memory of a solve, and refuse one that would not fit."""
+
+import math
+from contextlib import suppress
+from pathlib import Path
+
+import cvxpy as cp
+import psutil
+
+from cvxspca.backends.options import backend
+from cvxspca.base.errors import SolverError
+
+# Measured peaks: for each entry of a variable or constraint, CVXPY's compilation and a sparse
+# factor; for each entry of the dense block that an interior-point method makes of a PSD cone.
+BYTES_PER_ENTRY = 2500
+_BYTES_PER_BLOCK_ENTRY = 56
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+
+def psd_sides(program: cp.Problem) -> list[int]:
+    """Return the side of each positive semidefinite cone."""
+    cones = [item for item in program.constraints if isinstance(item, cp.PSD)]
+    cones += [item for item in program.variables() if item.attributes["PSD"]]
+    return [item.shape[-1] for item in cones]
+
+
+def needed(program: cp.Problem, solver: str) -> float:
+    """Estimate the peak bytes, from the shapes alone."""
+    entries = sum(item.size for item in [*program.variables(), *program.constraints])
+    if backend(solver).first_order:
+        return float(BYTES_PER_ENTRY * entries)
+    blocks = sum(math.comb(side + 1, 2) ** 2 for side in psd_sides(program))
+    return float(BYTES_PER_ENTRY * entries + _BYTES_PER_BLOCK_ENTRY * blocks)
+
+
+def allowance() -> float:
+    """Return half of the memory that is free, or of a container's limit if that is less."""
+    free = psutil.virtual_memory().available
+    with suppress(OSError, ValueError):  # no container, or no limit
+        free = min(free, int(_CONTAINER_LIMIT.read_text()))
+    return float(free / 2)
+
+
+def require_room(size: float, solver: str) -> None:
+    """Refuse a solve of this many bytes unless it fits."""
+    if size > (limit := allowance()):
+        other = "" if backend(solver).first_order else "SCS, or "
+        raise SolverError(
+            f"the program is too large for {solver}: it needs about {size / 1e9:,.1f} GB of memory "
+            f"and the limit here is {limit / 1e9:,.1f} GB, half of what is free; "
+            f"use {other}basic, l1 or fantope with the native solver"
+        )

@@ -1,0 +1,118 @@
+"""The clock, Ctrl-C and the progress line, shared by every long computation."""
+
+import math
+import signal
+import sys
+import threading
+from enum import StrEnum
+from time import perf_counter, time
+from types import FrameType
+from typing import Any, Self
+
+from cvxspca.base.parameters import real_number
+
+_QUIET_SECONDS = 0.5  # quick work shows no progress line
+
+
+class Status(StrEnum):
+    """Why a computation ended.
+
+    Examples
+    --------
+    >>> import cvxspca as cs
+    >>> cs.Status.OPTIMAL == "optimal"
+    True
+    """
+
+    OPTIMAL = "optimal"
+    BOUNDED = "bounded"
+    TIME_LIMIT = "time_limit"
+    INTERRUPTED = "interrupted"
+
+
+class Monitor:
+    """Tell a computation when to stop, and show how far it has come.
+
+    Inside ``with``, Ctrl-C only sets a flag, so work stops at a point where its bound is valid.
+    A second Ctrl-C raises `KeyboardInterrupt` as usual. A monitor that is sent to a worker keeps
+    its deadline.
+    """
+
+    def __init__(self, time_limit: float | None = None, progress: bool | None = False) -> None:
+        unlimited = time_limit is None or time_limit == math.inf
+        self._start = perf_counter()
+        self._limit = math.inf if unlimited else real_number("time_limit", time_limit, 0)
+        self._progress = progress
+        self._root = self
+        self._interrupted = False
+        self._owns_signal = False
+        self._line: Any = None
+
+    def __enter__(self) -> Self:
+        in_main = threading.current_thread() is threading.main_thread()
+        # A program that handles or ignores Ctrl-C itself keeps doing so.
+        if in_main and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+            signal.signal(signal.SIGINT, self._on_signal)
+            self._owns_signal = True
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._owns_signal:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+        if self._line is not None:
+            self._line.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The time of day is the only clock that other processes and machines share.
+        return _until, (time() + (0.0 if self.stop else self.remaining),)
+
+    def _on_signal(self, _number: int, _frame: FrameType | None) -> None:
+        if self._root._interrupted:
+            raise KeyboardInterrupt
+        self.interrupt()
+
+    def interrupt(self) -> None:
+        """Record a Ctrl-C, such as one that a solver caught itself."""
+        self._root._interrupted = True
+
+    def within(self, seconds: float) -> "Monitor":
+        """Return a monitor for one part of the work, which stops after `seconds` at the latest."""
+        part = Monitor(max(0.0, min(seconds, self.remaining)))
+        part._root = self._root
+        return part
+
+    @property
+    def elapsed(self) -> float:
+        """Seconds since the start."""
+        return perf_counter() - self._start
+
+    @property
+    def remaining(self) -> float:
+        """Seconds until the limit: never negative, and infinite if there is none."""
+        return max(0.0, self._limit - self.elapsed)
+
+    @property
+    def stop(self) -> Status | None:
+        """The reason to stop now, if there is one."""
+        if self._root._interrupted:
+            return Status.INTERRUPTED
+        return Status.TIME_LIMIT if self.elapsed >= self._limit else None
+
+    def report(self, message: str) -> None:
+        """Show a message on standard error, if progress is wanted or that is a terminal."""
+        root = self._root
+        if root._progress is False or root.elapsed < _QUIET_SECONDS:
+            return
+        if root._line is None:
+            from tqdm import tqdm
+
+            hidden = False if root._progress else None  # None: hidden unless on a terminal
+            root._line = tqdm(
+                file=sys.stderr, disable=hidden, leave=False, bar_format="{desc}", miniters=0
+            )
+        root._line.set_description_str(f"[{root.elapsed:.0f} s] {message}", refresh=False)
+        root._line.update(0)
+
+
+def _until(deadline: float) -> Monitor:
+    return Monitor(max(0.0, deadline - time()))

@@ -1,0 +1,115 @@
+"""Check a proof for q = 0: one bound for each size of support, each resting on the one below.
+
+The format, and why each step is valid, are in docs/certificates/cardinality.md.
+"""
+
+from itertools import compress, product
+
+import numpy as np
+
+from cvxspca.base.arrays import EPS, Floats, Ints
+from cvxspca.certificates.cardinality.steps import MAX_CANDIDATES, MAX_SIGNED_INCLUDE, TABLE_DEPTH
+from cvxspca.certificates.cardinality.tree import Replay, Tape
+from cvxspca.certificates.proof import Arrays, Checker, read_ints, require
+from cvxspca.covariance import Covariance
+from cvxspca.problem import AnyProblem, Problem
+
+
+class _Sizes:
+    """The bounds established so far, by size of support."""
+
+    def __init__(self, covariance: Covariance, problem: Problem) -> None:
+        self.covariance, self.problem = covariance, problem
+        self.anchor = problem.anchor
+        self.first = max(1, len(self.anchor))
+        self.known: dict[int, float] = {}
+        self.table = np.empty((max(1, min(problem.k - 1, TABLE_DEPTH)), problem.p))
+        for start, rows in covariance.row_blocks() if problem.k > 1 else ():
+            entries = np.maximum(rows, 0) if problem.nonnegative else np.abs(rows)
+            here = np.arange(len(rows))
+            entries[here, start + here] = 0
+            entries.partition(-len(self.table))
+            largest = -np.sort(-entries[:, -len(self.table) :])
+            self.table[:, start + here] = (largest**2).cumsum(axis=1).T
+
+    def margin(self, size: int, tau: float) -> float:
+        S = self.covariance
+        underflow = 1e-140 if S.scale else 0.0
+        return size * (4 * (S.p + 2) * EPS * (abs(tau) + S.scale) + 2 * S.entry_error) + underflow
+
+    def squares(self, size: int) -> Floats:
+        """Bound, for each row, the sum of its size − 1 largest squares off the diagonal."""
+        counted = min(size - 1, len(self.table))
+        return np.asarray(self.table[counted - 1] * ((size - 1) / counted))
+
+    def ceilings(self, size: int) -> Floats:
+        """Bound, for each variable, the supports of this size that hold it."""
+        below, diagonal = self.bound(size - 1), self.covariance.diagonal
+        spread = np.hypot((below - diagonal) / 2, np.sqrt(self.squares(size)))
+        ceilings: Floats = (below + diagonal) / 2 + spread
+        ceilings[self.anchor] = np.inf
+        return ceilings
+
+    def bound(self, size: int) -> float:
+        """Return the bound from a stage, or else the one that the rows alone give."""
+        if size not in self.known:
+            S = self.covariance
+            if size == 1:
+                variances = S.diagonal[self.anchor] if len(self.anchor) else S.diagonal
+                return float(variances.max() + 2 * S.entry_error)
+            if size == len(self.anchor):
+                bound = np.linalg.eigvalsh(S.submatrix(self.anchor))[-1]
+            elif size > TABLE_DEPTH:
+                bound = np.max(S.diagonal + np.sqrt((size - 1) * self.squares(size)))
+            else:
+                bound = np.partition(self.ceilings(size), -size)[-size]
+            self.known[size] = float(bound + self.margin(size, bound))
+        return self.known[size]
+
+    def replay(self, size: int, candidates: Ints, tape: Tape) -> None:
+        """Check one stage, and record its bound."""
+        problem, tau = self.problem, float(tape.take("reals", 1)[0])
+        require((np.diff(candidates) > 0).all(), "a stage's candidates are not in order")
+        require(np.isin(problem.include, candidates).all(), "a stage lacks an included variable")
+        left_out = np.delete(self.ceilings(size), candidates)
+        require((left_out <= tau).all(), "a stage leaves out a variable that could matter")
+        include = np.searchsorted(candidates, problem.include).tolist()
+        free = np.delete(np.arange(len(candidates)), include)
+        replay = Replay(
+            self.covariance.submatrix(candidates),
+            tape,
+            tau,
+            self.bound(size - 1),
+            lambda tau: self.margin(size, tau),
+            problem.nonnegative,
+        )
+        for present in product(
+            [True, False] if problem.nonnegative else [True], repeat=len(include)
+        ):
+            replay.tree(tuple(compress(include, present)), free, size - len(include))
+        self.known[size] = replay.bound()
+
+
+def check(covariance: Covariance, problem: AnyProblem, arrays: Arrays) -> float:
+    """Return the bound for supports of at most k variables."""
+    require(isinstance(problem, Problem) and problem.q == 0, "its proof holds for q = 0 only")
+    assert isinstance(problem, Problem)
+    stages = read_ints(arrays, "stages", None, 2, below=problem.p + 1)
+    candidates = read_ints(arrays, "candidates", int(stages[:, 1].sum()), below=problem.p)
+    tape = Tape(arrays)
+    sizes = _Sizes(covariance, problem)
+    last = sizes.first
+    if problem.nonnegative and problem.include:
+        # Such a stage says nothing of supports without the included variables, so none may follow.
+        last = max(1, problem.k - 1)
+        require(len(problem.include) <= MAX_SIGNED_INCLUDE or not len(stages), "it is too large")
+    for size, count in stages.tolist():
+        require(last < size <= problem.k, "its stages are not in order of size")
+        require(count <= MAX_CANDIDATES, "a stage has too many candidates")
+        sizes.replay(size, candidates[:count], tape)
+        last, candidates = size, candidates[count:]
+    require(tape.is_spent(), "it has steps left over")
+    return sizes.bound(problem.k)
+
+
+CHECKERS: dict[str, Checker] = {"cardinality": check}

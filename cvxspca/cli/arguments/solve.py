@@ -1,0 +1,57 @@
+"""The flags of ``solve`` and ``path``."""
+
+from argparse import ArgumentParser
+
+from cvxspca.cli import flags
+from cvxspca.cli.arguments.shared import TABLE, add_budget, add_effort, add_outputs, add_sides
+
+
+def add_solve(command: ArgumentParser) -> None:
+    """Add the flags of ``solve``."""
+    add = command.add_argument_group("problem").add_argument
+    add(
+        "-k",
+        type=flags.counts_or_cv,
+        help="the most variables in a component: 5, one each as 5,4,2, or cv to cross-validate",
+    )
+    add_budget(add, flags.numbers, "the budget for sum |b_j|^q: one, or one a component as 2.5,2")
+    add_sides(add)
+    add = command.add_argument_group("several components").add_argument
+    add("--components", type=flags.number, metavar="M", help="how many (default: 1)")
+    add(
+        "--deflation",
+        metavar="NAME",
+        help="generalized (the default for -k), projection (the default for -q), hotelling, "
+        "schur, orthogonal or disjoint",
+    )
+    add("--no-refine", dest="refine", action="store_false", help="keep each as it was first found")
+    add = command.add_argument_group("with -k cv").add_argument
+    add("--k-max", type=flags.number, metavar="K", help="the largest k to try (default: 20)")
+    add("--folds", type=flags.number, metavar="N", help="how many folds (default: 5)")
+    add_effort(command, exact=True)
+    add_outputs(
+        command,
+        output=f"the loadings: {TABLE}",
+        scores="the score of each row, as a table",
+        certificate="the proof; several are numbered, as proof-1.npz",
+        plot="the loadings: a .png, .svg or .pdf file",
+        biplot="the scores and loadings of the first two components",
+        cv_plot="the cross-validation curve",
+    )
+
+
+def add_path(command: ArgumentParser) -> None:
+    """Add the flags of ``path``."""
+    add = command.add_argument_group("problem").add_argument
+    add("--k-max", type=flags.number, metavar="K", help="solve for k = 1, ..., K")
+    add_budget(add, flags.numbers, "the budgets for sum |b_j|^q, as 1.5,2,2.5")
+    add("--penalty", type=flags.numbers, help="or the penalties of the l1 relaxation, as 0.1,0.2")
+    add_sides(add)
+    add_effort(command, exact=True)
+    add_outputs(
+        command,
+        output=f"the printed table: {TABLE}",
+        loadings="the loadings, one column a step",
+        certificate="the proofs, numbered by step as proof-1.npz",
+        plot="the variance and its bound: a .png, .svg or .pdf file",
+    )

@@ -1,0 +1,15 @@
+"""The flags of ``verify``."""
+
+from argparse import ArgumentParser
+from pathlib import Path
+
+
+def add_verify(command: ArgumentParser) -> None:
+    """Add the flags of ``verify``."""
+    command.add_argument(
+        "certificates",
+        nargs="+",
+        type=Path,
+        metavar="CERTIFICATE",
+        help="as written by --certificate; read the input with the same flags as then",
+    )

@@ -1,0 +1,127 @@
+"""The proof that no support of one size beats a threshold, built a slice at a time."""
+
+from collections import deque
+from collections.abc import Mapping, Sequence
+from copy import copy
+from itertools import compress, product
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cvxspca.base.arrays import Ints, frozen
+from cvxspca.certificates.cardinality import steps as step
+from cvxspca.exact.cardinality.screen import Screen
+from cvxspca.exact.cardinality.subtree import Node, Piece, Progress, Question
+from cvxspca.problem import Problem
+
+_MAX_BYTES = 2**30
+_SMALL_TREE = 10**5
+_TAPES = {"steps": np.uint16, "reals": np.float64, "shares": np.int8}
+
+
+def joined(parts: Sequence[Mapping[str, Any]]) -> dict[str, NDArray[Any]]:
+    """Put runs of proof end to end."""
+    if len(parts) == 1:
+        return {name: parts[0][name] for name in _TAPES}
+    return {
+        name: np.concatenate([np.empty(0, kind), *(part[name] for part in parts)])
+        for name, kind in _TAPES.items()
+    }
+
+
+class Record(NamedTuple):
+    """A finished stage, as the certificate holds it."""
+
+    size: int
+    bound: float
+    candidates: Ints
+    tapes: dict[str, NDArray[Any]]
+
+
+class Stage:
+    """A search tree in proof order: finished pieces, and among them the nodes still open."""
+
+    def __init__(self, screen: Screen, problem: Problem, size: int, below: float, tau: float):
+        self.screen, self.problem = screen, problem
+        self.size, self.below, self.tau = size, below, tau
+        keep = screen.ceilings(size, below) > tau - 2 * screen.margin(size, tau)
+        keep[list(problem.include)] = True
+        self.candidates = np.flatnonzero(keep)
+        self.S = frozen(screen.covariance.submatrix(self.candidates))
+        self.work = 0
+        self._start()
+
+    def _start(self) -> None:
+        include = self.candidates.searchsorted(self.problem.include)
+        is_free = np.ones(len(self.S), bool)
+        is_free[include] = False
+        free = is_free.nonzero()[0]
+        # An included variable may end at zero when it cannot go negative.
+        presence = [True, False] if self.problem.nonnegative else [True]
+        self.todo: deque[Node | Piece] = deque(
+            Node(np.fromiter(compress(include, choice), np.int64), free, self.size - len(include))
+            for choice in product(presence, repeat=len(include))
+        )
+        self.done = [Piece(self.tau, np.empty(0, np.uint16), np.array([self.tau]))]
+        self._bytes = 0
+
+    def raise_to(self, tau: float) -> None:
+        """Go on at a higher threshold. What is proven stays true, except for arguments by sign."""
+        self.tau = tau
+        # A small tree is quicker to grow again than to pick up at each of its open nodes.
+        if self.problem.nonnegative or self.work < _SMALL_TREE * self.size:
+            self._start()
+
+    def fork(self, tau: float) -> Self:
+        """Return a stage that finishes the open nodes at a higher threshold."""
+        other = copy(self)
+        other.done, other.todo = self.done.copy(), self.todo.copy()
+        other.raise_to(tau)
+        return other
+
+    @property
+    def is_full(self) -> bool:
+        """Whether the proof has reached its limit of size."""
+        return self._bytes > _MAX_BYTES
+
+    @property
+    def margin(self) -> float:
+        """What the checker adds to the threshold for rounding."""
+        return self.screen.margin(self.size, self.tau)
+
+    def question(self, is_hard: bool) -> Question:
+        """Return what a slice needs to know."""
+        margin = self.margin
+        slack = self.tau - self.below - 2 * margin
+        return Question(self.S, self.tau, slack, margin, self.problem.nonnegative, is_hard)
+
+    def open_nodes(self) -> list[Node]:
+        """Return the nodes that are still to be closed."""
+        return [item for item in self.todo if isinstance(item, Node)]
+
+    def absorb(self, results: list[Progress]) -> None:
+        """Put the results in the places of the first open nodes."""
+        front: list[Node | Piece] = []
+        for result in results:
+            while isinstance(item := self.todo.popleft(), Piece):
+                front.append(item)
+            front += result.items
+            self.work += result.work
+            pieces = (item for item in result.items if isinstance(item, Piece))
+            self._bytes += sum(array.nbytes for piece in pieces for array in piece[1:])
+        self.todo.extendleft(reversed(front))
+        while self.todo and isinstance(piece := self.todo[0], Piece):
+            self.done.append(piece)
+            self.todo.popleft()
+
+    def record(self) -> Record:
+        """Join the pieces of a tree that has no open node."""
+        pieces = self.done[:1]
+        for piece in self.done[1:]:
+            if piece.tau != pieces[-1].tau:
+                change = np.array([step.THRESHOLD], np.uint16)
+                pieces.append(Piece(piece.tau, change, np.array([piece.tau])))
+            pieces.append(piece)
+        tapes = joined([piece._asdict() for piece in pieces])
+        return Record(self.size, self.tau + self.margin, self.candidates, tapes)

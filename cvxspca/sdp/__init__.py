@@ -1,0 +1,1 @@
+"""Solve the relaxations: whole, on working sets, or by ADMM."""

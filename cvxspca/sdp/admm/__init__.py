@@ -1,0 +1,1 @@
+"""The first-order solver that goes by the name `native`."""

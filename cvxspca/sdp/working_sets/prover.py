@@ -1,0 +1,176 @@
+"""Turn a solution on a working set into a bound for the whole matrix, or find what it misses."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cvxspca.base.arrays import Floats, largest
+from cvxspca.base.clock import Monitor
+from cvxspca.base.spectrum import leading
+from cvxspca.base.threads import one_thread
+from cvxspca.certificates.threshold import Dual, accumulate_excess, dual_bound
+from cvxspca.covariance import Covariance
+from cvxspca.problem import AnyProblem
+from cvxspca.sdp.working_sets.completion import Completion, complete
+from cvxspca.sdp.working_sets.program import Point, Program
+
+# Each try at a core: the least risk that earns a place in it, and the most places.
+_CORES = ((0.5, 512), (0.1, 2048), (0.0, 4096))
+_HURRIED_CORE = 2048  # its check takes about half a second
+_CORE_WORK = 2**34  # multiplications in charging the other variables to the core
+_FOLLOWED = 8  # eigenvectors of the working set, beyond d, that are followed into the core
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    """A completed dual, with estimates of its bound on the working set and overall.
+
+    `directions` are the eigenvectors of S − U on the core that set the bound, and `priority`
+    ranks the variables that should join the working set.
+    """
+
+    dual: Dual
+    inside: float
+    overall: float
+    directions: Floats
+    priority: Floats
+
+
+class Prover:
+    """The best proof so far, and the means to find better ones."""
+
+    def __init__(self, covariance: Covariance, problem: AnyProblem, set_limit: int) -> None:
+        self.covariance, self.problem, self.program = covariance, problem, Program.of(problem)
+        affordable = math.isqrt(_CORE_WORK // covariance.p)
+        self.core_limit = min(covariance.p, max(set_limit, affordable))
+        self._excess, self._excess_level = np.zeros(covariance.p), math.nan
+        self._hopeless_level = -math.inf  # up to here, too much lies outside the largest core
+        self._completed: tuple[Point, Completion] | None = None
+        self.forget()
+
+    def forget(self) -> None:
+        """Go back to the bound that follows from the diagonal and the largest entry alone."""
+        p, scale = self.covariance.p, self.covariance.scale
+        dual = _plain(scale if self.program.budget else self.program.penalty, p)
+        most = np.full(p, (p - 1) * max(0.0, scale - dual.level))
+        self.proof = dual.proof(dual_bound(self.covariance, self.problem, dual, most))
+        self._trivial = self.proof.bound
+
+    def _read_matrix(self, level: float, monitor: Monitor) -> bool:
+        """Have the row sums of S above this level at hand, unless time runs out first."""
+        if level != self._excess_level:
+            excess = np.zeros(self.covariance.p)
+            for _ in accumulate_excess(self.covariance, level, excess):
+                if monitor.stop:
+                    return False
+                monitor.report(f"checking all {len(excess):,} variables")
+            self._excess, self._excess_level = excess, level
+        return True
+
+    def _complete(self, point: Point, allowance: float) -> Completion:
+        """Complete a point's dual once, though it may be examined and then settled."""
+        if self._completed is None or self._completed[0] is not point:
+            self._completed = point, complete(self.covariance, self.program, point, allowance)
+        return self._completed[1]
+
+    def _risks(self, done: Completion, allowance: float) -> Floats:
+        """Rate the variables off the working set: below 1, dominance may dispose of one."""
+        room = done.dual.ceiling + done.dual.level - self.covariance.diagonal
+        risks = (self._excess + done.loads + np.maximum(-room, 0)) / np.maximum(room, allowance)
+        risks[done.dual.core] = 0
+        return np.asarray(risks)
+
+    def _offer(self, dual: Dual, ceiling: float) -> float:
+        """Check a dual whose level the row sums are for, and keep it if it is the best yet."""
+        dual = replace(dual, ceiling=float(ceiling))
+        bound = dual_bound(self.covariance, self.problem, dual, self._excess)
+        if bound < self.proof.bound:
+            self.proof = dual.proof(bound)
+        if bound > self._trivial and len(dual.core) == self.core_limit < self.covariance.p:
+            self._hopeless_level = 1.02 * dual.level
+        return bound
+
+    @one_thread()
+    def _spectrum(self, dual: Dual, known: Floats) -> tuple[Floats, Floats]:
+        """Estimate leading eigenpairs of S − U on the core, from some on its first variables."""
+        guess = np.pad(known, ((0, len(dual.core) - len(known)), (0, 0)))
+        depth = 8 + len(guess) // 100  # a check that fails costs the cube of the size
+        return leading(dual.core_residual(self.covariance), guess, known.shape[1] + 3, depth)
+
+    def examine(self, point: Point, target: float, allowance: float, monitor: Monitor) -> Verdict:
+        """Prove a bound of `target` from the point's dual, unless estimates show that to fail."""
+        d, level, size = self.program.d, point.level, len(point.active)
+        done = self._complete(point, allowance)
+        # Row sums from another level are good enough to look for trouble.
+        if math.isnan(self._excess_level):
+            self._read_matrix(level, monitor)
+        known = done.vectors[:, : min(point.vectors.shape[1], d + _FOLLOWED)]
+        values, vectors, tried = done.values, done.vectors, 0
+        risks = self._risks(done, allowance)
+        for least, places in _CORES:
+            room = 0 if monitor.stop else min(places, self.core_limit - size)
+            wider = _widened(done.dual, risks, least, room)
+            if len(wider.core) <= tried:
+                continue
+            dual, tried = wider, len(wider.core)
+            if tried > size:
+                values, vectors = self._spectrum(dual, known)
+            overall = self.program.bound(values, level)
+            hopeless = overall > target or level < self._hopeless_level
+            if hopeless or not self._read_matrix(level, monitor):
+                break
+            bound = self._offer(dual, values[d - 1] + 1e-3 * allowance)
+            risks = self._risks(done, allowance)
+            if not np.delete(risks, dual.core).any():
+                overall = bound  # nothing was lost outside the core, so the estimate was low
+            if bound <= target or monitor.stop:
+                break
+        inside = overall if tried == size else self.program.bound(done.values, level)
+        directions = vectors[:, : max(d, int((values > done.values[d - 1]).sum()))]
+        priority = 1e-9 * risks / (1 + risks)
+        priority[dual.core] += (directions**2).sum(axis=1)
+        return Verdict(dual, inside, overall, directions, priority)
+
+    def settle(self, point: Point, allowance: float, monitor: Monitor, hurried: bool) -> None:
+        """Prove a bound from a point that is not known to be optimal."""
+        p, d, size = self.covariance.p, self.program.d, len(point.active)
+        core_size = min(self.core_limit, max(size, _HURRIED_CORE) if hurried else p)
+        level = point.level
+        if self.program.budget and 2 * size < p:
+            level = max(level, self._level_for_noise(dominance=core_size < p))
+        if not self._read_matrix(level, monitor):
+            return
+        if level > point.level:
+            dual = replace(_plain(level, p), core=largest(self._excess, core_size))
+            known = np.zeros((0, 0))
+        else:
+            done = self._complete(point, allowance)
+            dual = _widened(done.dual, self._risks(done, allowance), 0.0, core_size - size)
+            known = done.vectors[:, :d]
+        values, _ = self._spectrum(dual, known)
+        doubt = 0.05 * (self.program.bound(values, level) - point.value)
+        self._offer(dual, values[d - 1] + doubt)
+
+    def _level_for_noise(self, dominance: bool) -> float:
+        """Return the level at which clipping alone would do best, if all rows were like a few."""
+        sample = np.linspace(0, self.covariance.p - 1, 8).astype(np.int64)
+        rows = np.abs(self.covariance.rows(sample))
+        rows[np.arange(len(sample)), sample] = 0
+        levels = np.quantile(rows, 1 - np.geomspace(1 / rows.size, 1, 40))
+        # The semicircle law ends at twice a row's ℓ2 norm. Dominance pays the worst row's ℓ1 norm.
+        order, factor = (1, 1.5) if dominance else (2, 2.0)
+        radii = [np.linalg.norm((rows - at).clip(0), order, axis=1).mean() for at in levels]
+        bounds = factor * np.array(radii) + (self.program.budget - 1) * levels
+        return float(levels[bounds.argmin()])
+
+
+def _plain(level: float, p: int) -> Dual:
+    """Return the dual that only clips S, and has no core."""
+    return Dual(level, np.arange(0), np.zeros((0, p)), 0.0)
+
+
+def _widened(dual: Dual, risks: Floats, least: float, places: int) -> Dual:
+    """Add to the core the riskiest of the variables whose risk is above `least`."""
+    others = np.sort(largest(risks, min(int((risks > least).sum()), places)))
+    return replace(dual, core=np.concatenate([dual.core, others]))

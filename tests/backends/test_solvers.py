@@ -1,0 +1,177 @@
+"""Choosing, instructing and stopping the solvers."""
+
+import math
+import subprocess
+import tracemalloc
+
+import cvxpy as cp
+import numpy as np
+import pytest
+
+import cvxspca as cs
+from cvxspca.backends import memory, run, usable_solver
+from cvxspca.backends.job import Job
+from cvxspca.backends.options import BACKENDS, backend
+from cvxspca.base.clock import Monitor
+from tests.reference import random_matrix
+
+SOLVERS = cs.solvers()
+SEMIDEFINITE = [name for name, info in SOLVERS.items() if info.usable and "PSD" in info.takes]
+
+
+@pytest.fixture
+def in_worker(monkeypatch):
+    """Send every program to another process, and collect those processes."""
+    workers, start = [], subprocess.Popen
+
+    def recorded(*args, **kwargs):
+        workers.append(start(*args, **kwargs))
+        return workers[-1]
+
+    monkeypatch.setattr(run, "_IN_PLACE", 0)
+    monkeypatch.setattr(run, "_IN_PLACE_SPARSE", 0)
+    monkeypatch.setattr(subprocess, "Popen", recorded)
+    return workers
+
+
+@pytest.mark.parametrize("solver", SEMIDEFINITE)
+@pytest.mark.parametrize(("name", "expected"), [("basic", 3.45810), ("strengthened", 3.43026)])
+def test_each_usable_solver_is_the_one_that_runs(pitprops, solver, name, expected, monkeypatch):
+    used, steps = set(), Job.steps
+    monkeypatch.setattr(Job, "steps", lambda job, *a: used.add(job.solver) or steps(job, *a))
+    relaxed = cs.relax(pitprops, name, k=5, solver=solver.lower())
+    assert used == {relaxed.solver} == {solver}
+    assert relaxed.upper_bound == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.parametrize("solver", [name for name in BACKENDS if SOLVERS[name].usable])
+def test_each_usable_solver_takes_its_cones_or_refuses(pitprops, solver):
+    if "SOC" in SOLVERS[solver].takes:
+        S = pitprops.iloc[:5, :5]  # within the size limit of a free licence
+        expected = cs.formulate(S, "soc", k=3).problem.solve(solver="CLARABEL")
+        relaxed = cs.relax(S, "soc", k=3, solver=solver)
+        assert relaxed.upper_bound == pytest.approx(expected, rel=1e-4)
+    if solver not in SEMIDEFINITE:
+        with pytest.raises(cs.SolverError, match="no semidefinite cone"):
+            cs.relax(pitprops, "basic", k=5, solver=solver)
+
+
+def test_the_catalogue_gives_reasons():
+    assert all(SOLVERS[name].usable for name in ("native", "SCS", "CLARABEL"))
+    assert all(info.usable != bool(info.reason) for info in SOLVERS.values())
+    assert SOLVERS.to_frame()["name"].tolist() == list(SOLVERS)
+    assert len(str(SOLVERS).splitlines()) == len(SOLVERS) + 1
+
+
+@pytest.mark.parametrize(
+    ("name", "reason"), [("x", "unknown"), (3, "unknown"), ("OSQP", "cones"), ("SCIP", "no dual")]
+)
+def test_an_unusable_solver_lists_the_usable(name, reason):
+    with pytest.raises(cs.SolverError, match=f"{reason}.*native, SCS, CLARABEL"):
+        usable_solver(name)
+
+
+@pytest.mark.parametrize("name", ["basic", "soc"])
+def test_options_reach_the_solver(pitprops, name):
+    with pytest.raises(cs.SolverError, match=r"CLARABEL failed.*nonesuch"):
+        cs.relax(pitprops, name, k=5, solver="CLARABEL", solver_options={"nonesuch": 1})
+
+
+@pytest.mark.parametrize("name", ["basic", "strengthened"])
+@pytest.mark.parametrize("solver", ["SCS", "CLARABEL"])
+def test_a_gap_out_of_reach_gives_the_best_there_is(pitprops, name, solver):
+    relaxed = cs.relax(pitprops, name, k=5, solver=solver, gap=0)
+    whole = cs.formulate(pitprops, name, k=5).problem.solve(solver="CLARABEL")
+    assert relaxed.upper_bound == pytest.approx(whole, rel=2e-7)
+
+
+def test_options_are_translated_and_the_callers_win():
+    assert backend("SCS").options(1e-3, 5, {"eps_rel": 0.1}) == {
+        "eps_abs": 1e-3,
+        "eps_rel": 0.1,
+        "time_limit_secs": 5,
+    }
+    assert "time_limit" not in backend("CLARABEL").options(1e-3, math.inf, {})
+
+
+def test_mosek_without_a_licence(pitprops):
+    pytest.importorskip("mosek")
+    if SOLVERS["MOSEK"].usable:
+        pytest.skip("MOSEK has a licence here")
+    with pytest.raises(cs.SolverError, match="licence"):
+        cs.relax(pitprops, k=5, solver="MOSEK")
+    assert "licence" in cs.compare(pitprops, 5, relaxations="soc", solvers="MOSEK")["note"][0]
+
+
+def test_mosek_is_given_the_program_and_the_options(pitprops, tmp_path):
+    mosek = pytest.importorskip("mosek")
+    file = str(tmp_path / "program.task")
+    options = {"save_file": file, "mosek_params": {"MSK_IPAR_NUM_THREADS": 1}}
+    program = cs.formulate(pitprops, "spartrahedron", k=5).problem
+    try:
+        list(run.run(program, "MOSEK", [1e-6], options, Monitor(100)))
+    except cs.SolverError as error:  # the task is saved before the licence is checked
+        assert not SOLVERS["MOSEK"].usable, error  # noqa: PT017
+    with mosek.Task() as task:
+        task.readdata(file)
+        assert [task.getdimbarvarj(j) for j in range(task.getnumbarvar())] == [13, 13]
+        assert task.getdouparam(mosek.dparam.intpnt_co_tol_rel_gap) == 1e-6
+        assert 0 < task.getdouparam(mosek.dparam.optimizer_max_time) <= 100
+        assert task.getintparam(mosek.iparam.num_threads) == 1
+    assert options["mosek_params"] == {"MSK_IPAR_NUM_THREADS": 1}
+
+
+@pytest.mark.parametrize(
+    ("p", "name", "stated"),
+    [
+        (200, "boolean", {"k": 5, "solver": "CLARABEL"}),
+        (150, "l0", {"penalty": 0.1}),
+        (30_000, "perspective", {"k": 5}),
+    ],
+)
+def test_too_large_is_refused_before_the_memory_is_taken(p, name, stated, monkeypatch):
+    monkeypatch.setattr(memory, "allowance", lambda: 8e9)
+    data = np.random.default_rng(0).standard_normal((160 if p < 1000 else 3, p))
+    covariance = cs.Covariance.from_data(data)
+    cs.relax(np.eye(2), "soc", k=1)  # imports
+    tracemalloc.start()
+    with pytest.raises(cs.SolverError, match="too large"):
+        cs.relax(covariance, name, **stated)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 50e6
+
+
+def test_a_worker_gives_the_same_answer(pitprops, in_worker):
+    relaxed = cs.relax(pitprops, "permutation", k=5, solver_options={"verbose": True}, solver="SCS")
+    assert relaxed.upper_bound == pytest.approx(3.40615, rel=1e-4)
+    assert [worker.poll() is not None for worker in in_worker] == [True]
+
+
+def test_ctrl_c_ends_the_worker(in_worker, monkeypatch):
+    monkeypatch.setattr(Monitor, "report", lambda monitor, message: monitor.interrupt())
+    S = random_matrix(0, 12)
+    relaxed = cs.relax(S, "perspective", k=4)
+    assert relaxed.status == "interrupted"
+    assert relaxed.value <= cs.verify(S, relaxed.certificate)
+    assert [worker.poll() is not None for worker in in_worker] == [True]
+
+
+def test_a_worker_that_dies_is_reported(pitprops, in_worker, monkeypatch):
+    monkeypatch.setattr(Monitor, "report", lambda monitor, message: in_worker[0].kill())
+    with pytest.raises(cs.SolverError, match="ended early"):
+        cs.relax(pitprops, "soc", k=4)
+
+
+def test_ctrl_c_that_scs_catches_is_an_interruption(pitprops, monkeypatch):
+    solver = cp.reductions.solvers.defines.SOLVER_MAP_CONIC["SCS"]
+    monkeypatch.setattr(solver, "solve_via_data", lambda *_: {"info": {"status_val": -5}})
+    assert cs.relax(pitprops, "soc", k=5, solver="SCS").status == "interrupted"
+
+
+def test_ctrl_c_keeps_the_rough_solution_of_a_long_solve(pitprops, monkeypatch):
+    monkeypatch.setattr("cvxspca.sdp.whole._SMALL_BYTES", 0)
+    monkeypatch.setattr(Monitor, "report", lambda monitor, message: monitor.interrupt())
+    relaxed = cs.relax(pitprops, "spartrahedron", k=5, solver="SCS")
+    assert (relaxed.status, relaxed.converged) == ("interrupted", False)
+    assert 3.40983 < cs.verify(pitprops, relaxed.certificate) < 3.45  # with no iterate, 4.2186
