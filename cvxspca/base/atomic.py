@@ -1,6 +1,7 @@
 """Write a file whole or not at all."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,4 +15,6 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
     with TemporaryDirectory(dir=target.parent, prefix=".cvxspca-") as folder:
         scratch = Path(folder) / Path(path).name
         yield scratch
+        if target.exists():
+            shutil.copymode(target, scratch)
         scratch.replace(target)

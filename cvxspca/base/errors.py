@@ -1,8 +1,45 @@
-"""The exceptions that the package raises on purpose."""
+"""The exceptions that the package raises on purpose, and the remedies that they offer."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+
+@dataclass(frozen=True)
+class Remedy:
+    """A keyword that settles a doubt. The value is `...` where the caller must choose it."""
+
+    keyword: str
+    value: object = ...
+
+    def __str__(self) -> str:
+        return f"`{self.keyword}={'NAME' if self.value is ... else repr(self.value)}`"
+
+
+class Message(str):
+    """Text that keeps its remedies apart, so that the command can show them as flags."""
+
+    parts: tuple[object, ...]
+
+    def __new__(cls, *parts: object) -> Self:
+        """Join text, remedies and other messages."""
+        message = super().__new__(cls, "".join(map(str, parts)))
+        nested = (part.parts if isinstance(part, Message) else (part,) for part in parts)
+        message.parts = tuple(part for group in nested for part in group)
+        return message
+
+    def spelled(self, spell: Callable[[Remedy], str]) -> str:
+        """Return the text with each remedy as `spell` writes it."""
+        return "".join(spell(p) if isinstance(p, Remedy) else str(p) for p in self.parts)
 
 
 class CvxspcaError(Exception):
     """Base of every error that names a cause the caller can mend.
+
+    Attributes
+    ----------
+    remedies : tuple
+        The settings that the message offers, each with a `keyword` and a `value`.
 
     Examples
     --------
@@ -10,6 +47,11 @@ class CvxspcaError(Exception):
     >>> issubclass(cs.InputError, cs.CvxspcaError)
     True
     """
+
+    def __init__(self, *parts: object) -> None:
+        self.message = Message(*parts)
+        self.remedies = tuple(part for part in self.message.parts if isinstance(part, Remedy))
+        super().__init__(self.message)
 
 
 class InputError(CvxspcaError, ValueError):

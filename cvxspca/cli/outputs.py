@@ -1,6 +1,7 @@
 """The files that a command writes: checked before the work, and written all or not at all."""
 
 import os
+import zipfile
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
@@ -21,6 +22,17 @@ _PLOTS = (".png", ".svg", ".pdf")
 def numbered(path: Path, number: int) -> Path:
     """Return proof-2.npz for proof.npz."""
     return path.with_stem(f"{path.stem}-{number}")
+
+
+def _holds_other_work(path: Path) -> bool:
+    """Whether a file is neither absent, empty, nor a certificate."""
+    if not (path.exists() and path.stat().st_size):
+        return False
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return "fingerprint.npy" not in archive.namelist()
+    except zipfile.BadZipFile:
+        return True
 
 
 class Outputs:
@@ -65,6 +77,10 @@ class Outputs:
             fault = "that file is read-only"
         elif name != "certificate" and path.suffix.lower() not in suffixes:
             fault = f"the name must end in one of {', '.join(suffixes)}"
+        elif name == "certificate" and path.suffix.lower() in (*SUFFIXES, *_PLOTS):
+            fault = "that is the name of a table or a plot; end it in .npz"
+        elif name == "certificate" and _holds_other_work(real):
+            fault = "that file exists and is not a certificate"
         else:
             try:
                 TemporaryFile(dir=real.parent).close()

@@ -1,5 +1,6 @@
 """Write a table of results in the format that the file's name asks for."""
 
+import io
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -44,16 +45,23 @@ def write_table(path: Path, columns: Columns) -> None:
 
 def _write_sheet(path: Path, table: Any) -> None:
     from xlsxwriter import Workbook
+    from xlsxwriter.exceptions import XlsxFileError
 
-    with path.open("wb") as file, Workbook(file, {"constant_memory": True}) as workbook:
-        sheet = workbook.add_worksheet()
-        columns = ([name, *table[name].to_pylist()] for name in table.column_names)
-        for i, row in enumerate(zip(*columns, strict=True)):
-            for j, cell in enumerate(row):
-                if isinstance(cell, int | float) and math.isfinite(cell):
-                    sheet.write_number(i, j, cell)
-                elif cell is not None:
-                    sheet.write_string(i, j, str(cell))
+    packed = io.BytesIO()  # a half-written archive would complain again when it is collected
+    workbook = Workbook(packed, {"constant_memory": True, "tmpdir": path.parent})
+    sheet = workbook.add_worksheet()
+    columns = ([name, *table[name].to_pylist()] for name in table.column_names)
+    for i, row in enumerate(zip(*columns, strict=True)):
+        for j, cell in enumerate(row):
+            if isinstance(cell, int | float) and math.isfinite(cell):
+                sheet.write_number(i, j, cell)
+            elif cell is not None:
+                sheet.write_string(i, j, str(cell))
+    try:
+        workbook.close()
+    except XlsxFileError as error:
+        raise OSError(f"the workbook could not be written ({error})") from None
+    path.write_bytes(packed.getbuffer())
 
 
 def _write_text(path: Path, table: Any, separator: str) -> None:

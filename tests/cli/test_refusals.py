@@ -79,6 +79,8 @@ def test_bad_certificates(shell):
         ("-o absent/a.csv", "nothing can be written in that folder"),
         ("-o folder.csv", "not a regular file"),
         ("-o a.doc", "must end in one of .csv"),
+        ("--certificate x.csv", "the name of a table"),
+        ("--certificate data.npz", "exists and is not a certificate"),
         ("--plot a.csv", "must end in one of .png"),
     ],
 )
@@ -86,6 +88,7 @@ def test_outputs_are_checked_before_the_input_is_read(shell, monkeypatch, output
     os.symlink("wine.csv", "link.csv")
     os.link("wine.csv", "twin.csv")
     os.mkdir("folder.csv")
+    np.savez("data.npz", X=np.eye(2))
     monkeypatch.delattr(source, "read_table")
     assert cause in shell.refusal(f"solve wine.csv -k 3 {outputs}")
 
@@ -94,6 +97,23 @@ def test_outputs_are_checked_before_the_input_is_read(shell, monkeypatch, output
 def test_a_numbered_certificate_never_replaces_the_input(shell, pitprops, line):
     np.savez("S-2.npz", S=pitprops)
     assert "that is the input" in shell.refusal(f"{line} --certificate S.npz")
+
+
+def test_a_replaced_output_keeps_its_mode(shell):
+    line = "solve pitprops -k 3 -o out.csv --certificate proof.npz"
+    shell.text(line)
+    for name in ("out.csv", "proof.npz"):
+        os.chmod(name, 0o600)
+    shell.text(line)
+    assert {os.stat(name).st_mode & 0o777 for name in ("out.csv", "proof.npz")} == {0o600}
+
+
+def test_a_workbook_that_cannot_be_written(shell, monkeypatch):
+    def full_disk(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("xlsxwriter.packager.Packager._create_package", full_disk)
+    assert "No space left" in shell.refusal("solve pitprops -k 3 -o out.xlsx")
 
 
 def test_if_one_output_fails_none_is_replaced(shell, monkeypatch):
