@@ -6,15 +6,15 @@ Its threads gain nothing there, and on a busy machine their waiting slows a sear
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import lru_cache
 
 from threadpoolctl import ThreadpoolController
 
 _THREADED_ABOVE = 1000  # variables
 
-# The limit holds for the whole process, so the first caller sets it and the last one lifts it.
-_lock, _limit, _callers = threading.Lock(), ExitStack(), 0
+# The limit holds for the whole process, and threadpoolctl lets only the thread that set it lift it.
+_holder = threading.Lock()
 
 
 @lru_cache(maxsize=1)
@@ -25,19 +25,15 @@ def _blas(_modules_loaded: int) -> ThreadpoolController:
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """Limit BLAS inside the block."""
-    global _callers
-    with _lock:
-        if _callers == 0:
-            _limit.enter_context(_blas(len(sys.modules)).limit(limits=1))
-        _callers += 1
-    try:
+    """Limit BLAS inside the block, unless another block is already doing so."""
+    if not _holder.acquire(blocking=False):
         yield
+        return
+    try:
+        with _blas(len(sys.modules)).limit(limits=1):
+            yield
     finally:
-        with _lock:
-            _callers -= 1
-            if _callers == 0:
-                _limit.close()
+        _holder.release()
 
 
 def threads_for(size: int) -> AbstractContextManager[None]:

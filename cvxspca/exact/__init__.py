@@ -8,7 +8,7 @@ import numpy as np
 
 from cvxspca.base.clock import Monitor
 from cvxspca.covariance import Covariance
-from cvxspca.exact import wide
+from cvxspca.exact import plain_pca
 from cvxspca.exact.outcome import Outcome
 from cvxspca.exact.request import Request
 from cvxspca.problem import Problem
@@ -21,11 +21,12 @@ def search(
 ) -> list[Outcome]:
     """Solve problems that differ in rho alone. The searches never see an excluded variable."""
     first = problems[0]
+    first.require_only("the exact search", "include", "exclude", "nonnegative")
     if first.q == 0:
         from cvxspca.exact.cardinality import search_path
     else:
         from cvxspca.exact.lq import search_path
-    run = search_path if covariance.is_dense else partial(wide.search_path, search_path)
+    run = partial(plain_pca.around, search_path)
     if not first.exclude:
         return run(covariance, problems, request, monitor)
 

@@ -9,6 +9,7 @@ from itertools import product
 from typing import TYPE_CHECKING, Any
 
 from joblib import Parallel, delayed
+from joblib.parallel import get_active_backend
 from tqdm import tqdm
 
 from cvxspca.base.errors import InputError
@@ -135,8 +136,9 @@ class _Trial:
 def _run(tasks: Iterable[Any], total: int, n_jobs: int | None, progress: bool | None) -> list[Any]:
     finished = []
     hidden = None if progress is None else not progress  # None: hidden unless on a terminal
+    streams = get_active_backend()[0].supports_return_generator
     try:
-        results = Parallel(n_jobs, return_as="generator")(tasks)
+        results = Parallel(n_jobs, return_as="generator" if streams else "list")(tasks)
         for rows in tqdm(results, total=total, disable=hidden, unit="draw", leave=False):
             finished.append(rows)
     except KeyboardInterrupt:

@@ -59,9 +59,13 @@ def test_each_row_can_be_rebuilt_and_the_exact_one_is_the_true_maximiser():
         assert row.upper_rate == theory.upper_rate(regime)
 
 
-@pytest.mark.parametrize("backend", ["loky", "threading"])
+def first_row(data):
+    return data.X[0]
+
+
+@pytest.mark.parametrize("backend", ["loky", "threading", "multiprocessing"])
 def test_the_numbers_do_not_depend_on_the_workers(backend):
-    estimators = {"exact": "exact", "pca": "pca", "first row": lambda data: data.X[0]}
+    estimators = {"exact": "exact", "pca": "pca", "first row": first_row}
     with joblib.parallel_config(backend=backend):
         shared = study(p=[14, 110], estimators=estimators, n_jobs=2)
     alone = study(p=[14, 110], estimators=estimators)

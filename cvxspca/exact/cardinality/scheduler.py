@@ -3,6 +3,7 @@
 import math
 from typing import TYPE_CHECKING
 
+from cvxspca.base.background import worker_count
 from cvxspca.base.clock import Monitor
 from cvxspca.exact.cardinality.incumbent import Incumbent
 from cvxspca.exact.cardinality.size_bounds import Ladder
@@ -14,6 +15,7 @@ from cvxspca.exact.request import Request
 if TYPE_CHECKING:
     from cvxspca.exact.cardinality.workers import Workers
 
+MAX_BYTES = 2**30
 _CHEAP_NODES = 300  # before any costly test: about what a few of those would take
 _WORK_ALONE = 10 * SLICE  # before workers are started
 _LOCAL_SHARE = 0.2  # of the work, for restarts of the local search
@@ -33,12 +35,16 @@ class Runner:
         margin = self.ladder.screen.margin(self.incumbent.size, value)
         return max(self.request.cutoff(value) - margin, value + margin)
 
+    def is_full(self, stage: Stage) -> bool:
+        """Tell whether the proofs of this search have reached their limit of size."""
+        return self.ladder.nbytes + stage.nbytes > MAX_BYTES
+
     def run(self, stage: Stage, monitor: Monitor, budget: float = math.inf) -> bool:
         """Work on a stage. If it closes, put it on the ladder and return True."""
         while stage.todo:
             if self.target() > stage.tau:
                 stage.raise_to(self.target())
-            if monitor.stop or stage.work >= budget or stage.is_full:
+            if monitor.stop or stage.work >= budget or self.is_full(stage):
                 return False
             results = self._advance(stage, monitor, budget - stage.work)
             stage.absorb(results)
@@ -61,11 +67,11 @@ class Runner:
         per_node, nodes = node_work(len(stage.candidates)), stage.open_nodes()
         cheap = _CHEAP_NODES * per_node if 2 * stage.size <= stage.problem.p else 0
         question = stage.question(is_hard=stage.work >= cheap)
-        if self.request.n_jobs not in (None, 1) and stage.work > _WORK_ALONE:
+        if stage.work > _WORK_ALONE and (count := worker_count(self.request.n_jobs)) > 1:
             from cvxspca.exact.cardinality.workers import Workers
 
             if self._workers is None:
-                self._workers = Workers(self.request.n_jobs, self.arena.habits, question, nodes[-1])
+                self._workers = Workers(count, self.arena.habits, question, nodes[-1])
             if self._workers.are_ready and len(nodes) >= self._workers.count > 1:
                 return self._workers.advance(question, nodes, monitor)
         work = slice_work(len(stage.candidates)) if question.is_hard else cheap - stage.work

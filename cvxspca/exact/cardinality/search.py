@@ -38,6 +38,7 @@ class Search:
         self.ladder = Ladder(self.screen)
         self.incumbent = Incumbent(self.screen, problem, monitor)
         self.runner = Runner(self.ladder, self.incumbent, request, Arena(Habits.fresh(problem.k)))
+        self._monitor = monitor
         self.room = MAX_CANDIDATES if covariance.is_dense else _WIDE_CANDIDATES
 
     @one_thread()
@@ -45,7 +46,9 @@ class Search:
         """Solve for a k larger than the last."""
         k, nodes = problem.k, self.runner.nodes
         relaxed = RelaxedBound(self.screen.covariance, problem, monitor)
-        if k > self.ladder.first and self.runner.request.is_brief:
+        if self.incumbent.size > self.ladder.first and self._monitor.stop:
+            self.incumbent.hurry(k)
+        elif k > self.ladder.first and self.runner.request.is_brief:
             self.incumbent.grow(k)
             if stage := self._stage(problem, _BRIEF_CANDIDATES + k, monitor):
                 self.runner.run(stage, monitor, _BRIEF_WORK)
@@ -105,7 +108,7 @@ class Search:
         start, pause = monitor.elapsed, 1.0
         reserve = _BOUNDING_SHARE * monitor.remaining if monitor.remaining < math.inf else 0.0
         while not self.runner.run(stage, monitor.within(min(pause, monitor.remaining - reserve))):
-            is_last = monitor.remaining <= reserve or stage.is_full
+            is_last = monitor.remaining <= reserve or self.runner.is_full(stage)
             spent = monitor.elapsed - start
             part = monitor.within(max(_BOUNDING_SHARE * spent, reserve if is_last else 0.0))
             # However short the limit, the relaxation gets a moment: a stop may take a second.
@@ -122,7 +125,7 @@ class Search:
         while True:
             high = min(known, self.ladder.bound(stage.size))
             lowest = max(stage.tau, self.runner.target())
-            if monitor.stop or high <= lowest + 8 * stage.margin or stage.is_full:
+            if monitor.stop or high <= lowest + 8 * stage.margin or self.runner.is_full(stage):
                 return high
             if high - low < 0.05 * (high - lowest):
                 low = (low + lowest) / 2  # with the time that is left, try lower once more

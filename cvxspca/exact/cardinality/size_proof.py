@@ -15,18 +15,17 @@ from cvxspca.exact.cardinality.screen import Screen
 from cvxspca.exact.cardinality.subtree import Node, Piece, Progress, Question
 from cvxspca.problem import Problem
 
-_MAX_BYTES = 2**30
 _SMALL_TREE = 10**5
-_TAPES = {"steps": np.uint16, "reals": np.float64, "shares": np.int8}
+TAPES = {"steps": np.uint16, "reals": np.float64, "shares": np.int8}
 
 
 def joined(parts: Sequence[Mapping[str, Any]]) -> dict[str, NDArray[Any]]:
     """Put runs of proof end to end."""
     if len(parts) == 1:
-        return {name: parts[0][name] for name in _TAPES}
+        return {name: parts[0][name] for name in TAPES}
     return {
         name: np.concatenate([np.empty(0, kind), *(part[name] for part in parts)])
-        for name, kind in _TAPES.items()
+        for name, kind in TAPES.items()
     }
 
 
@@ -64,7 +63,7 @@ class Stage:
             for choice in product(presence, repeat=len(include))
         )
         self.done = [Piece(self.tau, np.empty(0, np.uint16), np.array([self.tau]))]
-        self._bytes = 0
+        self.nbytes = 0
 
     def raise_to(self, tau: float) -> None:
         """Go on at a higher threshold. What is proven stays true, except for arguments by sign."""
@@ -79,11 +78,6 @@ class Stage:
         other.done, other.todo = self.done.copy(), self.todo.copy()
         other.raise_to(tau)
         return other
-
-    @property
-    def is_full(self) -> bool:
-        """Whether the proof has reached its limit of size."""
-        return self._bytes > _MAX_BYTES
 
     @property
     def margin(self) -> float:
@@ -109,7 +103,7 @@ class Stage:
             front += result.items
             self.work += result.work
             pieces = (item for item in result.items if isinstance(item, Piece))
-            self._bytes += sum(array.nbytes for piece in pieces for array in piece[1:])
+            self.nbytes += sum(array.nbytes for piece in pieces for array in piece[1:])
         self.todo.extendleft(reversed(front))
         while self.todo and isinstance(piece := self.todo[0], Piece):
             self.done.append(piece)

@@ -2,7 +2,7 @@
 
 import math
 
-from joblib import Parallel, delayed, effective_n_jobs
+from joblib import Parallel, delayed
 
 from cvxspca.base.background import in_background
 from cvxspca.base.clock import Monitor, Status
@@ -23,10 +23,10 @@ def _work(
 class Workers:
     """Every round has the same length on all workers, so none waits long for another."""
 
-    def __init__(self, n_jobs: int, habits: Habits, question: Question, node: Node) -> None:
-        self.count = effective_n_jobs(n_jobs)
+    def __init__(self, count: int, habits: Habits, question: Question, node: Node) -> None:
+        self.count = count
         self._habits = [habits] * self.count
-        self._parallel = Parallel(n_jobs, max_nbytes=None, batch_size=1)
+        self._parallel = Parallel(count, max_nbytes=None, batch_size=1)
         # A short round, thrown away, loads the kernels in the workers while the caller goes on.
         self._warm_up = in_background(lambda: self._round(question, [node] * self.count, 0.01))
 

@@ -10,7 +10,7 @@ from scipy import sparse
 
 import cvxspca as cs
 from cvxspca.base.clock import Monitor
-from cvxspca.exact.cardinality import search, workspace
+from cvxspca.exact.cardinality import scheduler, search, workspace
 from tests.reference import brute_force, random_matrix
 
 
@@ -137,3 +137,35 @@ def test_the_eigenvalue_of_wide_data_counts_its_null_space():
     centred = (X - X.mean(axis=0)).T / 2
     negated = cs.Covariance.from_data(X).update(centred, -2 * np.eye(5), shift=3.0)
     assert cs.verify(negated, cs.solve(negated, 1100).certificate) == pytest.approx(3.0)
+
+
+def test_a_path_that_is_cut_short_is_never_worse_than_plain_pca():
+    S = random_matrix(0, 60, "noise")
+    steps, top = cs.path(S, 60, time_limit=0), np.linalg.eigvalsh(S)[-1]
+    assert steps[-1].status == "optimal"
+    assert steps[-1].value == pytest.approx(top)
+    assert all(cs.verify(S, step.certificate) <= top * (1 + 1e-9) for step in steps)
+    assert np.all(np.diff([step.value for step in steps]) >= -1e-12)
+    assert steps[40].value > 0.9 * top
+
+
+def test_the_proofs_of_a_path_share_their_memory():
+    S = np.corrcoef(planted(40, 120), rowvar=False)[70:, 70:]
+    tapes = [step.certificate.arrays["steps"] for step in cs.path(S, 50)]
+    stores = {id(store): store.nbytes for store in (t.base for t in tapes) if store is not None}
+    assert sum(stores.values()) <= 6 * max(tape.nbytes for tape in tapes)
+
+
+def test_a_proof_past_the_limit_of_size_gives_way_to_a_looser_one(monkeypatch):
+    S = noise(60)
+    optimum = cs.solve(S, 12).value
+    monkeypatch.setattr(scheduler, "MAX_BYTES", 100)
+    solution = cs.solve(S, 12)
+    assert solution.status == "bounded"
+    assert cs.verify(S, solution.certificate) > optimum * (1 + 1e-6)
+
+
+def test_workers_follow_the_configuration_of_joblib(eager_workers):
+    with joblib.parallel_config(backend="threading", n_jobs=2):
+        assert cs.solve(noise(70), 16).status == "optimal"
+    assert eager_workers
