@@ -9,6 +9,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import cvxspca as cs
+from cvxspca.base import jit
+
+jit.compile_eagerly()
 
 settings.register_profile(
     "seeded",

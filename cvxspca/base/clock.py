@@ -5,13 +5,25 @@ import signal
 import sys
 import threading
 from enum import StrEnum
-from time import perf_counter, time
+from time import time
 from types import FrameType
 from typing import Any, Self
 
 from cvxspca.base.parameters import real_number
+from cvxspca.base.stopwatch import stopwatch
 
 _QUIET_SECONDS = 0.5  # quick work shows no progress line
+
+
+_listening: list["Monitor"] = []
+_announced: set[str] = set()
+
+
+def announce(message: str) -> None:
+    """Explain a wait on standard error, once, unless the caller has turned progress off."""
+    if _listening and message not in _announced:
+        _announced.add(message)
+        print(f"cvxspca: {message}", file=sys.stderr, flush=True)
 
 
 class Status(StrEnum):
@@ -40,7 +52,7 @@ class Monitor:
 
     def __init__(self, time_limit: float | None = None, progress: bool | None = False) -> None:
         unlimited = time_limit is None or time_limit == math.inf
-        self._start = perf_counter()
+        self._start = stopwatch.read()
         self._limit = math.inf if unlimited else real_number("time_limit", time_limit, 0)
         self._progress = progress
         self._root = self
@@ -54,11 +66,15 @@ class Monitor:
         if in_main and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
             signal.signal(signal.SIGINT, self._on_signal)
             self._owns_signal = True
+        if self._progress is not False:
+            _listening.append(self)
         return self
 
     def __exit__(self, *_: object) -> None:
         if self._owns_signal:
             signal.signal(signal.SIGINT, signal.default_int_handler)
+        if self._progress is not False:
+            _listening.remove(self)
         if self._line is not None:
             self._line.close()
 
@@ -84,7 +100,7 @@ class Monitor:
     @property
     def elapsed(self) -> float:
         """Seconds since the start."""
-        return perf_counter() - self._start
+        return stopwatch.read() - self._start
 
     @property
     def remaining(self) -> float:

@@ -1,32 +1,149 @@
-"""The ways in which kernels are compiled."""
+"""Kernels: functions over arrays that Numba compiles once the work calls for it.
 
-from collections.abc import Callable
+Compiling takes seconds, and a small job is done sooner in plain Python. So while nothing is cached,
+kernels run as they are written, until they meet a large matrix or have used up their patience.
+"""
+
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache, cached_property, update_wrapper
+from pathlib import Path
+from time import perf_counter
 from typing import Any, TypeVar, cast
 
-import numba
+import numpy as np
+
+from cvxspca.base.clock import announce
+from cvxspca.base.stopwatch import stopwatch
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
+_LARGEST_SIDE, _MOST_BYTES = 200, 2**24  # of the arrays that plain Python is trusted with
 
-def _compiled(function: _Function, liberties: set[str]) -> _Function:
-    compiled = numba.njit(nogil=True, fastmath=liberties, error_model="numpy")(function)
-    # With no writable folder at all, Numba refuses to cache, and each process compiles afresh.
-    if not numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
-        with suppress(RuntimeError):
+
+class _Patience(threading.local):
+    """The time that is left for plain Python in this process, and when this thread's call ends."""
+
+    seconds = 1.0
+    deadline: float | None = None
+
+
+_patience = _Patience()
+
+
+class _OutOfPatienceError(Exception):
+    """Abandons a call in plain Python, which then starts again compiled."""
+
+
+def compile_eagerly() -> None:
+    """Compile every kernel at its first call from now on."""
+    _Patience.seconds = 0.0
+
+
+class _Kernel:
+    def __init__(self, function: Callable[..., Any], liberties: set[str]) -> None:
+        self._function = function
+        self._options = {"nogil": True, "fastmath": liberties, "error_model": "numpy"}
+        update_wrapper(self, function)
+
+    def __call__(self, *arguments: Any) -> Any:
+        if _patience.deadline is not None:  # called by another kernel in plain Python
+            if perf_counter() > _patience.deadline:
+                raise _OutOfPatienceError
+            return self._function(*arguments)
+        if _Patience.seconds > 0:
+            with suppress(_OutOfPatienceError):
+                return self._in_python(arguments)
+            compile_eagerly()
+        return self._outer(*arguments)
+
+    def _in_python(self, arguments: tuple[Any, ...]) -> Any:
+        arrays = list(_arrays(arguments))
+        side = max((min(array.shape[-2:]) for array in arrays if array.ndim > 1), default=0)
+        if self._is_cached or side > _LARGEST_SIDE or sum(a.nbytes for a in arrays) > _MOST_BYTES:
+            raise _OutOfPatienceError
+        saved = [(array, array.copy()) for array in arrays if array.flags.writeable]
+        start = perf_counter()
+        _patience.deadline = start + _Patience.seconds
+        stopwatch.pause()
+        try:
+            with np.errstate(all="ignore"):
+                return self._function(*arguments)
+        except (_OutOfPatienceError, ArithmeticError):  # compiled, 1 / 0 is infinite
+            for array, contents in saved:
+                array[...] = contents
+            raise _OutOfPatienceError from None
+        finally:
+            stopwatch.resume()
+            _patience.deadline = None
+            _Patience.seconds -= perf_counter() - start
+
+    @cached_property
+    def _is_cached(self) -> bool:
+        if self._outer is self._function:  # NUMBA_DISABLE_JIT
+            return True
+        folder = self._outer.stats.cache_path
+        return bool(folder) and any(Path(folder).glob("*.nbi"))
+
+    @cached_property
+    def _outer(self) -> Any:
+        """The version that Python calls."""
+        compiled = _numba().njit(**self._options)(self._function)
+        # With no writable folder at all, Numba refuses to cache, and each process compiles afresh.
+        with suppress(RuntimeError, AttributeError):
             compiled.enable_caching()
-    return cast(_Function, compiled)
+        return compiled
+
+    @cached_property
+    def inner(self) -> Any:
+        """The version that other kernels call, which is quicker to compile."""
+        bare = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+        return _numba().njit(**self._options, **bare)(self._function)
+
+
+def _arrays(arguments: tuple[Any, ...]) -> Iterator[Any]:
+    for argument in arguments:
+        if isinstance(argument, np.ndarray):
+            yield argument
+        elif isinstance(argument, tuple):
+            yield from _arrays(argument)
+
+
+@cache
+def _numba() -> Any:
+    """Import Numba, teach it about kernels, and keep its compiling off the clock."""
+    import numba
+    from numba.core import event
+    from numba.extending import typeof_impl
+
+    def is_ours(compilation: Any) -> bool:
+        return str(compilation.data["dispatcher"].py_func.__module__).startswith("cvxspca.")
+
+    class OffTheClock(event.Listener):
+        def on_start(self, started: Any) -> None:
+            if is_ours(started):
+                announce("compiling a solver, which takes some seconds and is done only once")
+                stopwatch.pause()
+
+        def on_end(self, ended: Any) -> None:
+            if is_ours(ended):
+                stopwatch.resume()
+
+    event.register("numba:compile", OffTheClock())
+    typeof_impl.register(_Kernel)(lambda kernel, _: numba.typeof(kernel.inner))
+    return numba
 
 
 def kernel(function: _Function) -> _Function:
-    """Compile with Numba, cached on disk, and keep the signature for type checkers.
+    """Compile with Numba at need, cached on disk, and keep the signature for type checkers.
 
     Sums may be reordered and fused, which vectorises them and which the rounding margins cover.
-    Nothing is approximated, and infinities and NaN keep their meaning.
+    Nothing is approximated, and infinities and NaN keep their meaning. Arguments go by position.
     """
-    return _compiled(function, {"reassoc", "contract", "nsz"})
+    return cast(_Function, _Kernel(function, {"reassoc", "contract", "nsz"}))
 
 
 def strict_kernel(function: _Function) -> _Function:
     """Compile like `kernel`, but round every operation exactly as NumPy does."""
-    return _compiled(function, set())
+    return cast(_Function, _Kernel(function, set()))

@@ -1,6 +1,13 @@
+import os
+import subprocess
+import sys
+import time
+
 import pytest
 
+from cvxspca.base.clock import Monitor
 from cvxspca.base.jit import kernel
+from cvxspca.base.stopwatch import stopwatch
 
 
 @pytest.mark.uncompiled
@@ -8,3 +15,61 @@ def test_a_kernel_runs_where_nothing_can_be_cached():
     namespace = {}
     exec("def double(x):\n    return 2 * x", namespace)  # it has no file to put a cache beside
     assert kernel(namespace["double"])(21) == 42
+
+
+def in_a_new_process(code, cache):
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(cache), "NUMBA_DISABLE_JIT": "0"}
+    done = subprocess.run(
+        [sys.executable, "-c", code], env=environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def test_a_small_job_compiles_nothing(tmp_path):
+    code = """
+import cvxspca as cs
+from cvxspca.base import jit
+jit._Patience.seconds = 60.0  # however busy the machine is
+print(round(cs.solve(cs.datasets.pitprops(), 5).value, 6))
+"""
+    done = in_a_new_process(code, tmp_path)
+    assert (done.stdout, done.stderr) == ("3.406155\n", "")
+    assert not list(tmp_path.rglob("*.nbi"))
+
+
+def test_a_call_that_runs_out_of_patience_starts_again_from_the_same_arrays(tmp_path):
+    code = """
+import numpy as np
+from cvxspca.base import jit
+from cvxspca.base.clock import Monitor
+
+@jit.kernel
+def add(x):
+    x[0] += 1
+
+@jit.kernel
+def count(x, n):
+    for _ in range(n):
+        add(x)
+
+add._function.__module__ = count._function.__module__ = "cvxspca.example"
+jit._Patience.seconds = 0.01
+x = np.zeros(1)
+with Monitor(progress=None):
+    count(x, 10**8)
+print(x[0])
+"""
+    done = in_a_new_process(code, tmp_path)
+    assert done.stdout == "100000000.0\n"
+    assert done.stderr.count("compiling") == 1
+
+
+def test_no_time_passes_for_a_monitor_during_a_pause():
+    stopwatch.pause()
+    try:
+        monitor = Monitor(1e-9)
+        time.sleep(0.001)
+        assert (monitor.elapsed, monitor.stop) == (0, None)
+    finally:
+        stopwatch.resume()
