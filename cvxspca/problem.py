@@ -11,8 +11,13 @@ import numpy as np
 from cvxspca.base.arrays import Floats, Ints
 from cvxspca.base.errors import InputError
 from cvxspca.base.parameters import real_number, whole_number
+from cvxspca.base.printing import listed
 
 Variables: TypeAlias = Iterable[str | int] | str | int | None
+
+
+class Positions(tuple[int, ...]):
+    """Variables whose positions are settled, so that none is mistaken for a name again."""
 
 
 class Sides(NamedTuple):
@@ -70,7 +75,7 @@ class Problem:
             )
             if chosen and chosen[-1] >= self.p:
                 raise InputError(f"{side} has position {chosen[-1]}, but p is {self.p}")
-            object.__setattr__(self, side, tuple(chosen))
+            object.__setattr__(self, side, Positions(chosen))
         if both := set(self.include) & set(self.exclude):
             raise InputError(f"the variable at position {min(both)} is both included and excluded")
         if len(self.exclude) == self.p:
@@ -94,8 +99,8 @@ class Problem:
             q, rho = 0, whole_number("k", k)
         elif q is None or rho is None:
             raise InputError("give k, the number of variables, or both q and rho")
-        include = _positions("include", sides.include, names)
-        exclude = _positions("exclude", sides.exclude, names)
+        include = positions("include", sides.include, names)
+        exclude = positions("exclude", sides.exclude, names)
         return cls(len(names), q, rho, *sides._replace(include=include, exclude=exclude))  # type: ignore[arg-type]
 
     @property
@@ -207,21 +212,31 @@ class PenalisedProblem:
 AnyProblem: TypeAlias = Problem | PenalisedProblem
 
 
-def _positions(side: str, variables: Variables, names: tuple[str, ...]) -> tuple[int, ...]:
+def positions(side: str, variables: Variables, names: tuple[str, ...]) -> Positions:
+    """Find variables that are given by name or by position. Messages call them `side`."""
     if variables is None:
-        return ()
+        return Positions()
     if isinstance(variables, str) or not isinstance(variables, Iterable):
         variables = [variables]
-    variables = list(variables)
-    is_named = any(isinstance(variable, str) for variable in variables)
-    position = {name: j for j, name in enumerate(names)} if is_named else {}
-    found = []
-    for variable in variables:
-        if isinstance(variable, Integral) and not isinstance(variable, bool):
-            found.append(int(variable))
-        elif isinstance(variable, str) and variable in position:
-            found.append(position[variable])
-        else:
-            shown = ", ".join(names[:15]) + (", ..." if len(names) > 15 else "")
-            raise InputError(f"{side} names {variable!r}, but the variables are {shown}")
-    return tuple(found)
+    is_settled = isinstance(variables, Positions)
+    named = {} if is_settled else {name: j for j, name in enumerate(names)}
+
+    def position(variable: object) -> int:
+        if isinstance(variable, str) and variable in named:
+            return named[variable]
+        if not isinstance(variable, Integral) or isinstance(variable, bool):
+            raise InputError(f"{side} names {variable!r}, but the variables are {listed(names)}")
+        j = int(variable)
+        if not 0 <= j < len(names):
+            if str(j) in named:
+                return named[str(j)]
+            whole_number(f"a position in {side}", j, 0)
+            raise InputError(f"{side} has position {j}, but p is {len(names)}")
+        if named.get(str(j), j) != j:
+            raise InputError(
+                f"{side} has {j}, which is the name of one variable and the position of another; "
+                f"give the name as text: '{j}', or {names[j]!r} for the one at that position"
+            )
+        return j
+
+    return Positions(map(position, variables))

@@ -1,5 +1,16 @@
 """The matrix S, checked once: held whole, or as the data behind it."""
 
 from cvxspca.covariance.base import MAX_DENSE, Covariance, MatrixLike, as_covariance
+from cvxspca.covariance.observations import Missing, Observations, as_numbers
+from cvxspca.covariance.recipe import Sample
 
-__all__ = ["MAX_DENSE", "Covariance", "MatrixLike", "as_covariance"]
+__all__ = [
+    "MAX_DENSE",
+    "Covariance",
+    "MatrixLike",
+    "Missing",
+    "Observations",
+    "Sample",
+    "as_covariance",
+    "as_numbers",
+]

@@ -1,14 +1,16 @@
-"""Turn what callers pass into arrays of numbers with names, or say what is wrong."""
+"""Checks on the names, weights and matrices that callers pass."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from cvxspca.base.arrays import Floats
-from cvxspca.base.errors import InputError
+from cvxspca.base.arrays import Floats, Ints
+from cvxspca.base.errors import InputError, Remedy
+from cvxspca.base.printing import listed
+from cvxspca.problem import Variables, positions
 
 _HINT = "for observations in rows, use Covariance.from_data"
 _TILE = 128  # two tiles stay in the cache while one is read across
@@ -18,14 +20,15 @@ NEGLIGIBLE = 1e-140
 
 
 @lru_cache(maxsize=8)
-def _default_names(p: int) -> tuple[str, ...]:
+def default_names(p: int) -> tuple[str, ...]:
+    """Return x0, x1, ..."""
     return tuple(f"x{j}" for j in range(p))
 
 
 def variable_names(labels: Iterable[object] | None, p: int) -> tuple[str, ...]:
     """Return p distinct names; x0, x1, ... where there are no labels."""
     if labels is None:
-        return _default_names(p)
+        return default_names(p)
     names = tuple(map(str, labels))
     if len(names) != p:
         raise InputError(f"there are {len(names)} names for {p} variables")
@@ -36,9 +39,15 @@ def variable_names(labels: Iterable[object] | None, p: int) -> tuple[str, ...]:
 
 
 def column_labels(table: Any) -> list[object] | None:
-    """Return the column labels of a pandas or polars frame."""
-    columns = getattr(table, "columns", None)
-    return None if columns is None else list(columns)
+    """Return the column labels of a table of observations."""
+    return getattr(table, "columns", None)
+
+
+def as_numbers(table: Any) -> Floats:
+    """Return a table whole, as floats."""
+    from cvxspca.covariance import observations
+
+    return observations.as_numbers(table)
 
 
 def is_sparse(table: Any) -> bool:
@@ -46,44 +55,33 @@ def is_sparse(table: Any) -> bool:
     return hasattr(table, "tocsc")
 
 
-def as_numbers(table: Any) -> Floats:
-    """Return a two-dimensional array of floats, in which a missing value is NaN."""
-    require_measurements(table)
-    if isinstance(table, np.ma.MaskedArray):
-        table = np.ma.filled(table.astype(float), np.nan)
+def row_weights(weights: Any, n: int | None) -> Floats:
+    """Return one weight for each of n rows, or for any number of rows if n is not yet known."""
     try:
-        array = np.asarray(table)
-        if array.dtype == object and hasattr(table, "iloc"):
-            array = table.to_numpy(dtype=object, na_value=np.nan)
-        if array.dtype.kind not in "biufO":
-            raise TypeError(f"its type is {array.dtype}")
-        array = array.astype(np.float64, copy=False)
+        numbers = np.ma.filled(np.ma.asarray(weights, np.float64), np.nan)
     except (TypeError, ValueError) as error:
-        raise InputError(f"the input does not hold real numbers: {error}") from None
-    if array.ndim != 2 or array.size == 0:
-        raise InputError(f"expected a table with rows and columns, not shape {array.shape}")
-    return array
+        raise InputError(f"the weights must be numbers: {error}") from None
+    if numbers.ndim == 0 and n is not None:
+        numbers = np.full(n, numbers)
+    if numbers.ndim != 1:
+        raise InputError(f"the weights must be one number a row, not of shape {numbers.shape}")
+    if n not in (None, len(numbers)):
+        raise InputError(f"there are {len(numbers):,} weights for {n:,} rows")
+    if (bad := ~(np.isfinite(numbers) & (numbers >= 0))).any():
+        raise InputError(
+            f"the weights must be finite and not negative, but weight {bad.argmax() + 1:,} "
+            f"of {len(bad):,} is {numbers[bad.argmax()]:g}"
+        )
+    if not numbers.any():
+        raise InputError("the weights are all zero; at least one weight must be positive")
+    return np.asarray(numbers)
 
 
-def require_measurements(X: Any) -> None:
-    """Refuse a frame's text, dates and categories, even those that would convert to numbers."""
-    if not (hasattr(X, "columns") and hasattr(X, "dtypes")):
-        return
-    others = {kind for kind in set(X.dtypes) if not _is_numeric(kind)}
-    for j, (name, kind) in enumerate(zip(X.columns, X.dtypes, strict=True) if others else ()):
-        # A pandas column of Python objects may hold plain numbers.
-        if kind in others and (
-            str(kind) != "object" or any(isinstance(cell, str) for cell in X.iloc[:, j])
-        ):
-            raise InputError(
-                f"column {name!r} has type {kind}; leave it out, or convert it to numbers"
-            )
-
-
-def _is_numeric(kind: Any) -> bool:
-    if hasattr(kind, "is_numeric"):  # polars
-        return bool(kind.is_numeric()) or str(kind) == "Boolean"
-    return kind.kind in "biuf" or str(kind).startswith("decimal")
+def require_none(what: str, counts: Ints, names: Sequence[str], *advice: str | Remedy) -> None:
+    """Refuse data in which any column has some of `what`, and name those columns."""
+    if counts.any():
+        columns = listed([f"{names[j]!r} ({counts[j]:,})" for j in np.flatnonzero(counts)])
+        raise InputError(f"the data has {what} in {columns}", *advice)
 
 
 def require_square(shape: tuple[int, ...]) -> None:
@@ -115,17 +113,30 @@ def require_usable_scale(scale: float) -> None:
         )
 
 
-def symmetric_part(S: Floats, names: tuple[str, ...]) -> tuple[Floats, float]:
-    """Return S, symmetric and in row order, with its largest magnitude.
+def _defined(S: Floats, names: tuple[str, ...], exclude: Variables) -> Floats:
+    """Put zeros for the entries of excluded variables that are not finite, and refuse any other."""
+    gaps = ~np.isfinite(S)
+    S, excluded = np.where(gaps, 0.0, S), list(positions("exclude", exclude, names))
+    gaps[excluded] = gaps[:, excluded] = False
+    if gaps.any():
+        i = (gaps.sum(axis=0) + gaps.sum(axis=1)).argmax()
+        raise InputError(
+            f"the matrix must be finite, but {np.count_nonzero(gaps[i] | gaps[:, i])} of the "
+            f"entries for {names[i]!r} are NaN or infinite; give ",
+            Remedy("exclude", names[i]),
+            " to leave that variable out",
+        )
+    return S
+
+
+def symmetric_part(S: Floats, names: tuple[str, ...], exclude: Variables) -> tuple[Floats, float]:
+    """Return S, finite, symmetric and in row order, with its largest magnitude.
 
     Asymmetry up to single-precision rounding is averaged away, which leaves b'Sb as it was.
     """
     scale = float(max(S.max(), -S.min()))
     if not np.isfinite(scale):
-        i, j = np.argwhere(~np.isfinite(S))[0]
-        raise InputError(
-            f"the matrix must be finite, but has {S[i, j]} in row {names[i]!r}, column {names[j]!r}"
-        )
+        return symmetric_part(_defined(S, names, exclude), names, None)
     require_usable_scale(scale)
     if _is_symmetric(S):
         return np.ascontiguousarray(S.T if S.flags.f_contiguous else S), scale

@@ -9,50 +9,60 @@ from cvxspca.base.arrays import Floats, Ints
 from cvxspca.covariance import checks
 
 
-def centre(rows: Floats) -> tuple[Floats, Floats]:
-    """Return the rows about their mean, and the mean. A constant column becomes exactly zero."""
-    centred = rows - rows[0]
-    offset = np.ones(len(rows)) @ centred / len(rows)
-    centred -= offset
-    suspects = centred[:, np.abs(offset) < checks.NEGLIGIBLE]
-    checks.require_no_underflow(np.abs(suspects).max(axis=0))
-    return centred, rows[0] + offset
+def deviations(rows: Floats, weights: Floats | None, center: bool) -> tuple[Floats, Floats]:
+    """Return a new D whose D'D is the scatter matrix, and the mean that the scatter is about.
+
+    A constant column becomes exactly zero. Without centring the mean counts as zero.
+    """
+    origin = rows[0] if center else np.zeros(rows.shape[1])
+    D, offset = rows - origin, np.zeros(rows.shape[1])
+    if center:
+        counts = np.ones(len(rows)) if weights is None else weights
+        offset = counts @ D / counts.sum()
+        D -= offset
+    checks.require_no_underflow(np.abs(D[:, np.abs(offset) < checks.NEGLIGIBLE]).max(axis=0))
+    if weights is not None:
+        D *= np.sqrt(weights)[:, None]
+    return D, origin + offset
+
+
+def total_weight(n: int, weights: Floats | None) -> float:
+    """Return the weight of n rows."""
+    return float(n if weights is None else weights.sum())
+
+
+def complete(rows: Floats, weights: Floats | None) -> tuple[Floats, Floats | None, Ints]:
+    """Return the finite rows, their weights, and each column's count of NaN above that of ±inf."""
+    if np.isfinite(np.ones(len(rows)) @ rows).all():  # one quick pass finds any gap
+        return rows, weights, np.zeros((2, rows.shape[1]), np.int64)
+    kept = np.isfinite(rows).all(axis=1)
+    gaps = np.array([np.isnan(rows).sum(axis=0), np.isinf(rows).sum(axis=0)])
+    return rows[kept], None if weights is None else weights[kept], gaps
 
 
 @dataclass(frozen=True, eq=False)
 class Moments:
-    """The complete rows of a table in summary, and a count by column of what was not finite."""
+    """The n complete rows of a table in summary, and the gaps of the others."""
 
     n: int
+    weight: float
     mean: Floats
     scatter: Floats
-    missing: Ints
-    infinite: Ints
+    gaps: Ints
 
     @classmethod
-    def of(cls, rows: Floats) -> Self:
+    def of(cls, rows: Floats, weights: Floats | None, center: bool) -> Self:
         """Summarise one chunk."""
-        rows = np.asarray(rows, dtype=np.float64)
-        p = rows.shape[1]
-        missing = infinite = np.zeros(p, np.int64)
         with np.errstate(over="ignore", invalid="ignore"):
-            if not np.isfinite(np.ones(len(rows)) @ rows).all():  # one quick pass finds any gap
-                missing, infinite = np.isnan(rows).sum(axis=0), np.isinf(rows).sum(axis=0)
-                rows = rows[np.isfinite(rows).all(axis=1)]
-            if len(rows) == 0:
-                return cls(0, np.zeros(p), np.zeros((p, p)), missing, infinite)
-            centred, mean = centre(rows)
-            return cls(len(rows), mean, centred.T @ centred, missing, infinite)
+            rows, weights, gaps = complete(rows, weights)
+            D, mean = deviations(rows, weights, center) if len(rows) else (rows, rows.sum(axis=0))
+            return cls(len(rows), total_weight(len(rows), weights), mean, D.T @ D, gaps)
 
     def merge(self, other: Self) -> Self:
         """Summarise both chunks, by the update of Chan, Golub and LeVeque."""
-        n = self.n + other.n
-        step = other.mean - self.mean
-        share = other.n / max(n, 1)
-        return type(self)(
-            n,
-            self.mean + share * step,
-            self.scatter + other.scatter + self.n * share * np.outer(step, step),
-            self.missing + other.missing,
-            self.infinite + other.infinite,
-        )
+        weight = self.weight + other.weight
+        step, share = other.mean - self.mean, other.weight / (weight or 1)
+        scatter = self.scatter + other.scatter
+        scatter += self.weight * share * np.outer(step, step)
+        mean = self.mean + share * step
+        return type(self)(self.n + other.n, weight, mean, scatter, self.gaps + other.gaps)

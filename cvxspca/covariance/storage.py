@@ -2,14 +2,12 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 
-from cvxspca.base.arrays import EPS, Floats, Ints
+from cvxspca.base.arrays import EPS, Floats, Index, Ints
 from cvxspca.covariance.checks import is_sparse
-
-Index: TypeAlias = Ints | slice
 
 _COMPRESSION_WORK = 10**10  # about a second
 
@@ -53,6 +51,12 @@ class Dense:
     def restrict(self, keep: Ints) -> Self:
         """Return the principal submatrix."""
         return self.of(self.block(keep, keep), self.entry_error)
+
+    def blanked(self, variables: Ints) -> Self:
+        """Return the matrix with zeros in the rows and columns of these variables."""
+        S = self.S.copy()
+        S[variables] = S[:, variables] = 0
+        return self.of(S, self.entry_error)
 
     def update(self, basis: Floats, core: Floats, shift: float) -> Self:
         """Return S + basis @ core @ basis' + shift I."""
@@ -124,6 +128,13 @@ class Factored:
     def restrict(self, keep: Ints) -> Self:
         """Return the principal submatrix."""
         return replace(self, factor=self.factor[keep], basis=self.basis[keep])
+
+    def blanked(self, variables: Ints) -> Self:
+        """Return the matrix, which has no shift, with these variables made constant."""
+        kept = ~np.isin(np.arange(len(self.basis)), variables)[:, None]
+        factor = self.factor * kept
+        factor = factor.tocsr() if is_sparse(factor) else factor
+        return replace(self, factor=factor, basis=self.basis * kept)
 
     def update(self, basis: Floats, core: Floats, shift: float) -> Self:
         """Return S + basis @ core @ basis' + shift I."""

@@ -2,18 +2,15 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, Literal, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from cvxspca.api.components import own_covariance, solve_components
+from cvxspca.api.components import solve_components
 from cvxspca.base.errors import InputError
-from cvxspca.components.observations import Missing, sample_of
 from cvxspca.components.plan import Budgets, Counts
-from cvxspca.covariance import Covariance, as_covariance, checks
-from cvxspca.covariance.estimate import Sample
-from cvxspca.covariance.standardize import standardized
+from cvxspca.covariance import Covariance, Missing, Observations, as_covariance, as_numbers, checks
 from cvxspca.estimators.base import Decomposition
 from cvxspca.estimators.time_limit import TimeLimit, seconds
 from cvxspca.problem import Variables
@@ -34,6 +31,8 @@ class SparsePCA(Decomposition):
         As for `solve_components`.
     standardize : bool
         Give each variable unit variance first.
+    center : bool
+        If False, measure each variable from zero instead of its mean.
     covariance : {"empirical", "precomputed"}
         Whether `fit` takes observations in rows, or a covariance or correlation matrix. With a
         matrix no mean is known, so `transform` takes observations as already centred.
@@ -82,6 +81,7 @@ class SparsePCA(Decomposition):
         q: float | None = None,
         rho: Budgets = None,
         standardize: bool = False,
+        center: bool = True,
         covariance: Literal["empirical", "precomputed"] = "empirical",
         missing: Missing = "error",
         deflation: str | None = None,
@@ -101,6 +101,7 @@ class SparsePCA(Decomposition):
         self.q = q
         self.rho = rho
         self.standardize = standardize
+        self.center = center
         self.covariance = covariance
         self.missing = missing
         self.deflation = deflation
@@ -115,52 +116,55 @@ class SparsePCA(Decomposition):
         self.n_jobs = n_jobs
         self.progress = progress
 
-    def fit(self, X: Any, y: object = None) -> Self:
+    def fit(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Find the components.
 
         Parameters
         ----------
-        X : array, DataFrame, SciPy sparse matrix, Dask array or Covariance
+        X : array, data frame, SciPy sparse matrix, AnnData, Dask collection or Covariance
             Observations in rows, or the matrix if `covariance` is "precomputed".
         y : ignored
+        sample_weight : array of shape (n,), optional
+            A row of weight 3 counts as three rows.
         """
-        covariance, sample = self._matrix(X)
+        covariance = self._matrix(X, sample_weight)
         options = self.get_params()
-        for name in ("standardize", "covariance", "missing"):
+        for name in ("standardize", "center", "covariance", "missing"):
             del options[name]
         if self.k is None and self.q is None and self.rho is None:
             options["k"] = _DEFAULT_K
         options["time_limit"] = seconds(self.time_limit, covariance, self.n_components, self.q)
-        self._keep(replace(solve_components(covariance, **options), sample=sample))
+        self._keep(solve_components(covariance, **options))
         return self
 
-    def _matrix(self, X: Any) -> tuple[Covariance, Sample]:
+    def _matrix(self, X: Any, weights: ArrayLike | None) -> Covariance:
         if self.covariance not in ("empirical", "precomputed"):
             raise InputError(
                 f"covariance must be 'empirical' or 'precomputed', not {self.covariance!r}"
             )
-        X = self._checked(X, reset=True)
         if self.covariance == "empirical" and not isinstance(X, Covariance):
-            _require_observations(X)
-            covariance = Covariance.from_data(X, self.standardize, missing=self.missing)
-        elif self.standardize:
-            given = as_covariance(X)
-            (covariance, spread), sample = standardized(given), sample_of(given)
-            return covariance, replace(sample, divisor=sample.divisor * spread)
-        else:
-            covariance = own_covariance(X)
-        return covariance, sample_of(covariance)
+            data = self._observed(X, True, weights)
+            _require_observations(data, getattr(X, "index", ()))
+            options = {name: getattr(self, name) for name in ("center", "missing", "exclude")}
+            return Covariance.from_data(data, self.standardize, **options)
+        if weights is not None:
+            raise InputError("sample_weight needs the observations, not their covariance")
+        given = as_covariance(X, self.exclude)
+        is_named = given.names != checks.default_names(given.p)
+        self._note_columns(given.names if is_named else None, given.p, reset=True)
+        if self.standardize:
+            return given.standardized()
+        return given if given is X else Covariance(given.dense().copy(), given.names)
 
 
-def _require_observations(X: Any) -> None:
+def _require_observations(data: Observations, index: Any) -> None:
     """Catch a covariance matrix that is about to be taken for rows of data."""
-    if X.shape[0] != X.shape[-1] or X.shape[0] < 3 or checks.is_sparse(X) or hasattr(X, "dask"):
+    if data.is_in_blocks or checks.is_sparse(data.table) or not 3 <= data.p == data.shape[0]:
         return
-    S = checks.as_numbers(X)
+    S = as_numbers(data)
     if not (np.allclose(S, S.T, rtol=1e-6, atol=0) and np.ptp(S) > 0 and (S.diagonal() > 0).all()):
         return
     complaint = "X is symmetric: if it is a covariance matrix, set covariance='precomputed'"
-    labels = checks.column_labels(X)
-    if labels and isinstance(labels[0], str) and labels == list(getattr(X, "index", ())):
+    if data.columns and isinstance(data.columns[0], str) and data.columns == list(index):
         raise InputError(f"{complaint}; if its rows are observations, drop their labels")
     warnings.warn(complaint, stacklevel=4)

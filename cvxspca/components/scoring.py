@@ -1,0 +1,172 @@
+"""Apply components to observations: their scores, and the share of their variance in the span."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cvxspca.base.arrays import Floats, Ints, largest
+from cvxspca.base.errors import InputError, Remedy
+from cvxspca.base.printing import listed
+from cvxspca.components import span
+from cvxspca.covariance import Covariance, Missing, Observations, Sample, as_numbers, checks
+from cvxspca.covariance.recipe import correlations, spreads
+
+MOST_PREDICTORS = 200
+_BATCH_ENTRIES = 2**22
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """What it takes to score observations, which is neither the data nor its covariance.
+
+    Attributes
+    ----------
+    names : tuple of str
+    sample : Sample
+    variances : ndarray of shape (p,)
+        Of the variables once they are scaled.
+    loadings : ndarray of shape (m, p)
+    needed : ndarray
+        The rising positions of the variables that are read: those with a loading, and for a
+        pairwise fit others that help to predict a missing value.
+    correlation : ndarray or None
+        For a pairwise fit, the correlations among the needed variables.
+    """
+
+    names: tuple[str, ...]
+    sample: Sample
+    variances: Floats
+    loadings: Floats
+    needed: Ints
+    correlation: Floats | None = None
+
+    @classmethod
+    def of(cls, covariance: Covariance, sample: Sample, W: Floats, allowed: Ints) -> Self:
+        """Take what is needed from a fit. A variable that is not `allowed` predicts nothing."""
+        variances, used = covariance.diagonal, np.flatnonzero(W.any(axis=0))
+        if sample.missing != "pairwise":
+            return cls(covariance.names, sample, variances, W, used)
+        spread = spreads(variances)
+        others = np.setdiff1d(allowed[variances[allowed] > 0], used)
+        with_scores = span.times(W, covariance)
+        with_scores /= np.outer(spreads((with_scores * W).sum(axis=1)), spread)
+        # Too many predictors for the number of rows would fit noise.
+        room = max(0, min(MOST_PREDICTORS, sample.n // 3) - len(used))
+        needed = np.union1d(used, others[largest(np.abs(with_scores[:, others]).max(axis=0), room)])
+        correlation = correlations(covariance.submatrix(needed), spread[needed])
+        np.fill_diagonal(correlation, 1)
+        return cls(covariance.names, sample, variances, W, needed, correlation)
+
+    def columns_of(self, data: Observations, wanted: Ints, by_name: bool = False) -> Ints:
+        """Find the wanted variables in a table: by name if so asked and both have names."""
+        is_named = data.columns is not None and self.names != checks.default_names(len(self.names))
+        labels = [str(label) for label in data.columns or ()]
+        if is_named and by_name:
+            place = {label: j for j, label in enumerate(data.names())}
+            if absent := [repr(self.names[j]) for j in wanted if self.names[j] not in place]:
+                raise InputError(f"the model needs {listed(absent)}, which the data does not have")
+            return np.array([place[self.names[j]] for j in wanted], np.int64)
+        if data.p != len(self.names):
+            raise InputError(f"the fit had {len(self.names)} variables, but the data has {data.p}")
+        for j, (label, name) in enumerate(zip(labels, self.names, strict=True) if is_named else ()):
+            if label != name:
+                raise InputError(f"column {j} is {label!r}, but was {name!r} in the fit")
+        return wanted
+
+    def scores(self, X: Any, by_name: bool = False) -> Floats:
+        """Return ((X − mean) / divisor) @ loadings', reading only the needed columns."""
+        data, needed = Observations.of(X), self.needed
+        weights = (self.loadings / self.sample.divisor)[:, needed]
+        parts = [np.zeros((0, len(weights)))]
+        for chunk in data.chunks(self.columns_of(data, needed, by_name)):
+            centred = chunk - self.sample.mean[needed]
+            if np.isfinite(centred).all():
+                parts.append(centred @ weights.T)
+                continue
+            names = [self.names[j] for j in needed]
+            checks.require_none("infinite values", np.isinf(centred).sum(axis=0), names)
+            gaps = np.isnan(centred)
+            centred[gaps] = 0
+            if self.correlation is None:
+                parts.append(np.where(gaps @ (weights != 0).T, np.nan, centred @ weights.T))
+            else:
+                parts.append(self._completed(centred, gaps) @ weights.T)
+        return np.vstack(parts)
+
+    def require_complete(self, data: Observations, columns: Ints | None, names: Any) -> None:
+        """Refuse infinite values in these columns, and missing ones unless the fit allowed them."""
+        absent, infinite, _ = data.gaps(columns)
+        checks.require_none("infinite values", infinite, names)
+        if self.sample.missing == "error":
+            advice = ("; to score such rows, fit with ", Remedy("missing", "pairwise"))
+            checks.require_none("missing values (NaN)", absent, names, *advice)
+
+    @cached_property
+    def _precision(self) -> Floats:
+        """Invert the correlations, whose eigenvalues are only as exact as the most negative."""
+        values, vectors = np.linalg.eigh(np.asarray(self.correlation))
+        return np.asarray(vectors / values.clip(max(-values[0], 1e-8)) @ vectors.T)
+
+    def _completed(self, centred: Floats, gaps: Any) -> Floats:
+        """Put in each gap its mean given the rest of the row: x_m = −P_mm⁻¹ P_mo x_o."""
+        spread = (spreads(self.variances) * self.sample.divisor)[self.needed]
+        P, counts = self._precision, gaps.sum(axis=1)
+        for count in np.unique(counts[counts > 0]):
+            alike = np.flatnonzero(counts == count)
+            for rows in np.array_split(alike, 1 + len(alike) * count**2 // _BATCH_ENTRIES):
+                m = gaps[rows].nonzero()[1].reshape(len(rows), count)
+                pull = np.take_along_axis(centred[rows] / spread @ P, m, axis=1)
+                filled = np.linalg.solve(P[m[:, :, None], m[:, None]], -pull[..., None])[..., 0]
+                centred[rows[:, None], m] = filled * spread[m]
+        return centred
+
+    def reconstruct(self, scores: Any) -> Floats:
+        """Return the points of the span that have these scores, in the original units."""
+        Z, m = as_numbers(scores), len(self.loadings)
+        if Z.shape[1] != m:
+            raise InputError(f"there are {m} components, but {Z.shape[1]} columns of scores")
+        points = Z @ (np.linalg.pinv(self.loadings, rcond=span.DEPENDENT).T * self.sample.divisor)
+        points += self.sample.mean
+        return points
+
+    def share(
+        self, X: Any, missing: Missing, weights: ArrayLike | None = None, by_name: bool = False
+    ) -> float:
+        """Return the share of the variance of new observations that lies in the span."""
+        data, every = Observations.of(X, weights), np.arange(len(self.names))
+        columns = self.columns_of(data, every, by_name)
+        if not np.array_equal(columns, np.arange(data.p)):
+            data = Observations.of(data.chunks(columns), data.weights)
+        return HeldOut(data, self.names, self.sample, self.variances, missing).share(self.loadings)
+
+
+class HeldOut:
+    """New observations, centred and scaled as those of a fit were."""
+
+    def __init__(
+        self,
+        data: Observations,
+        names: tuple[str, ...],
+        sample: Sample,
+        variances: Floats,
+        missing: Missing,
+    ) -> None:
+        # A column that was constant in the fit has no scale to be measured in.
+        data = replace(data, blank=np.flatnonzero(variances == 0))
+        if missing == "pairwise" and not checks.is_sparse(data.table):
+            # A few rows may not hold every pair, so a missing value counts as the mean.
+            filled = (np.where(np.isnan(chunk), sample.mean, chunk) for chunk in data.chunks())
+            data = Observations.of(filled, data.weights)
+        self._own = Covariance.from_data(data, ddof=0, missing=missing, names=names)
+        self._offset = self._own.origin.mean - sample.mean
+        self._weight = (variances != 0) / sample.divisor
+        self._total = float((self._own.diagonal + self._offset**2) @ self._weight**2)
+
+    def share(self, W: Floats) -> float:
+        """Return the share of their sum of squares that lies in the span of the rows of W."""
+        directions = span.orthonormal(W) * self._weight
+        inside = sum(self._own.variance(u) + float(u @ self._offset) ** 2 for u in directions)
+        return inside / (self._total or 1.0)

@@ -1,0 +1,63 @@
+"""The numbers and labels of any data frame, through Narwhals, which loads only for a frame."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from cvxspca.base.arrays import Floats, Index
+from cvxspca.base.errors import InputError
+
+
+def is_frame(table: Any) -> bool:
+    """Recognise a table with named columns, without importing any library."""
+    kind = type(table)  # a lazy frame would work to answer for itself
+    return hasattr(kind, "schema") or (hasattr(kind, "dtypes") and hasattr(kind, "itertuples"))
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """A frame whose columns all hold numbers."""
+
+    frame: Any
+    is_single: list[bool]  # which columns are in single precision
+
+    @classmethod
+    def of(cls, table: Any) -> Self:
+        """Refuse text, dates and categories, even those that would convert to numbers."""
+        import narwhals as nw
+
+        try:
+            frame = nw.from_native(table, pass_through=True)
+        except nw.exceptions.DuplicateError as error:
+            raise InputError(f"a variable name is used more than once. {error}") from None
+        if isinstance(frame, nw.LazyFrame):
+            frame = frame.collect()
+        elif not isinstance(frame, nw.DataFrame):  # such as one of Arrow's record batches
+            frame = nw.from_arrow(table, backend="pyarrow")
+        schema = frame.schema
+        numeric = {kind for kind in set(schema.values()) if kind.is_numeric() or kind == nw.Boolean}
+        for name, kind in schema.items():
+            # Python's objects, sparse columns and empty ones may well be plain numbers.
+            if kind not in numeric and (
+                kind not in (nw.Object, nw.Unknown)
+                or any(isinstance(cell, str) for cell in frame.get_column(name).to_list())
+            ):
+                raise InputError(
+                    f"column {name!r} has type {kind}; leave it out, or convert it to numbers"
+                )
+        return cls(frame, [isinstance(kind, nw.Float32) for kind in schema.values()])
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of rows and of columns."""
+        return len(self.frame), len(self.is_single)
+
+    def part(self, rows: Index, columns: Index) -> Floats:
+        """Return some rows and columns, with NaN for each library's own missing value."""
+        part = self.frame if isinstance(columns, slice) else self.frame[:, columns]
+        numbers = part[rows].to_numpy()
+        if numbers.dtype == object:
+            nulls = [column.is_null().to_numpy() for column in part[rows].iter_columns()]
+            numbers = np.where(np.transpose(nulls), np.nan, numbers)
+        return np.asarray(numbers)

@@ -1,0 +1,98 @@
+"""The choices that turn observations into a covariance, and the record that is kept of them."""
+
+from dataclasses import dataclass
+from typing import get_args
+
+import numpy as np
+
+from cvxspca.base.arrays import Floats, Ints
+from cvxspca.base.errors import InputError, Remedy
+from cvxspca.base.parameters import whole_number
+from cvxspca.covariance import checks
+from cvxspca.covariance.observations import Missing
+from cvxspca.covariance.storage import Dense
+
+
+def spreads(variances: Floats) -> Floats:
+    """Return the standard deviations, with 1 for a constant so that it can be divided by."""
+    return np.sqrt(np.where(variances > 0, variances, 1.0))
+
+
+def correlations(S: Floats, spread: Floats) -> Floats:
+    """Divide each variable by its spread, leaving on the diagonal 1, or 0 for a constant."""
+    R = S / np.outer(spread, spread)
+    np.fill_diagonal(R, R.diagonal() > 0)
+    return R
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """How data was turned into a covariance: S is that of (X − mean) / divisor over n rows.
+
+    A matrix that was given has n = 0. `missing` says what was to be done about missing values.
+    """
+
+    n: int
+    mean: Floats
+    divisor: Floats
+    missing: Missing = "error"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The keywords of `Covariance.from_data`."""
+
+    names: tuple[str, ...]
+    standardize: bool
+    ddof: int
+    missing: Missing
+    center: bool
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "ddof", whole_number("ddof", self.ddof, 0))
+        if self.missing not in (ways := get_args(Missing)):
+            raise InputError(f"missing must be one of {', '.join(ways)}, not {self.missing!r}")
+
+    def check_gaps(self, absent: Ints, infinite: Ints) -> None:
+        """Refuse infinite values, and missing ones unless there is a way to treat them."""
+        checks.require_none("infinite values", infinite, self.names)
+        if self.missing == "error":
+            drop, pairwise = Remedy("missing", "drop"), Remedy("missing", "pairwise")
+            advice = ("; give ", drop, " to leave those rows out, or ", pairwise)
+            checks.require_none("missing values (NaN)", absent, self.names, *advice)
+
+    def lost(self, n: int, weight: float) -> float:
+        """Return the weight that estimating the mean uses up.
+
+        A weight counts as that many rows. Weights that average less than 1 cannot be counts, so
+        for them the average stands for one row.
+        """
+        return self.ddof * min(1.0, weight / max(n, 1))
+
+    def degrees(self, n: int, weight: float, absent: Ints) -> float:
+        """Return what the scatter of n rows is divided by."""
+        if weight <= self.lost(n, weight) * (1 + 1e-12):
+            worst = f"; {self.names[absent.argmax()]!r} has the most gaps" if absent.any() else ""
+            raise InputError(
+                f"a covariance needs more than {self.ddof} complete rows, "
+                f"but has {n} sample(s){worst}"
+            )
+        return weight - self.lost(n, weight)
+
+    def divisor(self, variances: Floats) -> Floats:
+        """Return what each variable is divided by."""
+        if not np.isfinite(variances).all():
+            raise InputError("the data is too large to square in floating point; change its units")
+        return spreads(variances) if self.standardize else np.ones(len(variances))
+
+    def whole(self, S: Floats, n: int, mean: Floats) -> tuple[Dense, Sample]:
+        """Standardise a whole matrix, if that was asked for, and record it."""
+        divisor = self.divisor(S.diagonal())
+        if self.standardize:
+            S = correlations(S, divisor)
+        return Dense.of(np.ascontiguousarray((S + S.T) / 2)), self.sample(n, mean, divisor)
+
+    def sample(self, n: int, mean: Floats, divisor: Floats) -> Sample:
+        """Return the record."""
+        mean.flags.writeable = divisor.flags.writeable = False
+        return Sample(n, mean, divisor, self.missing)
