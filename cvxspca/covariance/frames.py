@@ -17,14 +17,15 @@ def is_frame(table: Any) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """A frame whose columns all hold numbers."""
+    """A frame, of which the columns that hold numbers can be read."""
 
     frame: Any
     is_single: list[bool]  # which columns are in single precision
+    unreadable: dict[int, str]  # the type of each column of text, dates or categories
 
     @classmethod
     def of(cls, table: Any) -> Self:
-        """Refuse text, dates and categories, even those that would convert to numbers."""
+        """Take a frame. Text, dates and categories are no numbers, even if they would convert."""
         import narwhals as nw
 
         try:
@@ -37,16 +38,17 @@ class Frame:
             frame = nw.from_arrow(table, backend="pyarrow")
         schema = frame.schema
         numeric = {kind for kind in set(schema.values()) if kind.is_numeric() or kind == nw.Boolean}
-        for name, kind in schema.items():
-            # Python's objects, sparse columns and empty ones may well be plain numbers.
-            if kind not in numeric and (
+        # Python's objects, sparse columns and empty ones may well be plain numbers.
+        unreadable = {
+            j: str(kind)
+            for j, kind in enumerate(schema.values())
+            if kind not in numeric
+            and (
                 kind not in (nw.Object, nw.Unknown)
-                or any(isinstance(cell, str) for cell in frame.get_column(name).to_list())
-            ):
-                raise InputError(
-                    f"column {name!r} has type {kind}; leave it out, or convert it to numbers"
-                )
-        return cls(frame, [isinstance(kind, nw.Float32) for kind in schema.values()])
+                or any(isinstance(cell, str) for cell in frame[:, j].to_list())
+            )
+        }
+        return cls(frame, [isinstance(kind, nw.Float32) for kind in schema.values()], unreadable)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -55,6 +57,12 @@ class Frame:
 
     def part(self, rows: Index, columns: Index) -> Floats:
         """Return some rows and columns, with NaN for each library's own missing value."""
+        for j, kind in self.unreadable.items():
+            if isinstance(columns, slice) or j in columns:
+                raise InputError(
+                    f"column {self.frame.columns[j]!r} has type {kind}; "
+                    "leave it out, or convert it to numbers"
+                )
         part = self.frame if isinstance(columns, slice) else self.frame[:, columns]
         numbers = part[rows].to_numpy()
         if numbers.dtype == object:

@@ -86,14 +86,16 @@ class Observations:
         if not self.is_in_blocks:
             return self
         blocks = [
-            block.table.copy() if checks.is_sparse(block.table) else block.dense()
+            block.table.copy()
+            if checks.is_sparse(block.table)
+            else replace(block, blank=self.blank).dense()
             for block in self.table
         ]
-        if checks.is_sparse(blocks[0]):
+        if blocks and checks.is_sparse(blocks[0]):
             from scipy import sparse
 
             return replace(self, table=sparse.vstack(blocks, format="csr"))
-        return replace(self, table=np.vstack(blocks))
+        return replace(self, table=np.vstack([np.zeros((0, self.p)), *blocks]))
 
     def take(self, rows: Ints) -> Self:
         """Choose rows by position, with their weights. Nothing is copied."""
@@ -110,14 +112,19 @@ class Observations:
                 yield from replace(block, blank=self.blank).chunks(columns)
             return
         chosen = np.arange(self.p) if columns is None else columns
-        blank = np.isin(chosen, self.blank) if len(self.blank) else None
+        read = ~np.isin(chosen, self.blank)
         width = len(chosen) if self.rows is None else self.p  # chosen rows are first taken whole
         height = min(_CHUNK_ROWS, max(1, _CHUNK_ENTRIES // max(width, 1)))
         for start in range(0, self.shape[0], height):
             part = slice(start, start + height)
             rows = part if self.rows is None else self.rows[part]
-            chunk = _part(self.table, rows, _ALL if columns is None else columns)
-            yield chunk if blank is None else np.where(blank, 0.0, chunk)
+            if read.all():
+                yield _part(self.table, rows, _ALL if columns is None else columns)
+                continue
+            chunk = np.zeros((min(height, self.shape[0] - start), len(chosen)))
+            if read.any():
+                chunk[:, read] = _part(self.table, rows, chosen[read])
+            yield chunk
 
     def weighted_chunks(self) -> Iterator[tuple[Floats, Floats | None]]:
         """Yield each chunk with its weights, and without the rows that have none."""
@@ -181,8 +188,11 @@ class Observations:
         columns = np.array(sorted(excluded), np.int64)
         if len(columns) == 0:
             return self
-        can_be_read_again = not self.is_in_blocks or isinstance(self.table.sources, list)
-        data = self if can_be_read_again else self.in_memory()
+        held = self.table.first.table if self.is_in_blocks else self.table
+        text = np.intersect1d(columns, list(held.unreadable if isinstance(held, Frame) else ()))
+        data = replace(self, blank=np.union1d(self.blank, text).astype(np.int64))
+        if data.is_in_blocks and isinstance(data.table.sources, Iterator):
+            data = data.in_memory()  # it is to be read twice
         absent, infinite, n = data.gaps(columns)
         undefined = (infinite > 0) | (absent > (0 if missing == "error" else max(n - 2, 0)))
         return replace(data, blank=np.union1d(data.blank, columns[undefined]))

@@ -10,6 +10,7 @@ from sklearn.datasets import load_breast_cancer
 from sklearn.decomposition import PCA
 
 import cvxspca as cs
+from cvxspca.base.clock import Monitor
 from tests.components.mtcars import mtcars
 from tests.components.test_several import factors
 from tests.components.textbook import projector
@@ -167,8 +168,10 @@ def test_numbers_of_any_type_are_taken(cars):
 
 
 def test_ctrl_c_in_the_first_fit_ends_a_bootstrap(cars, monkeypatch):
+    enter = Monitor.__enter__
+
     def interrupted(monitor):
-        monitor.interrupt()
+        enter(monitor).interrupt()
         return monitor
 
     monkeypatch.setattr("cvxspca.base.clock.Monitor.__enter__", interrupted)
