@@ -20,6 +20,7 @@ from .base.errors import CvxspcaError as CvxspcaError
 from .base.errors import InputError as InputError
 from .base.errors import SolverError as SolverError
 from .certificates.format import Certificate as Certificate
+from .certificates.format import CertificateSet as CertificateSet
 from .certificates.verify import verify as verify
 from .covariance import Covariance as Covariance
 from .estimators import SparsePCA as SparsePCA

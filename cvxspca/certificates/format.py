@@ -1,35 +1,43 @@
-"""The certificate and its file."""
+"""Certificates, alone or in a set, and their file."""
 
 import json
 import os
+import tokenize
 import zipfile
 import zlib
-from dataclasses import asdict, dataclass
-from typing import Any, Self
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self, overload
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from cvxspca.base.arrays import Floats, frozen
-from cvxspca.base.atomic import atomic_path
 from cvxspca.base.errors import CertificateError
+from cvxspca.base.printing import counted, rounded_up
+from cvxspca.certificates.archive import read_archive, write_archive
 from cvxspca.certificates.deflation import Deflation
-from cvxspca.certificates.proof import Arrays, Proof, read_floats
+from cvxspca.certificates.packing import Unpacked, pack
+from cvxspca.certificates.point import read_point, relative_gap
+from cvxspca.certificates.proof import Arrays, Proof, read_floats, require
 from cvxspca.covariance import Covariance
 from cvxspca.problem import AnyProblem, PenalisedProblem, Problem
 
-FORMAT, VERSION = "cvxspca-certificate", 1
-MAX_BYTES = 2**32
+FORMAT, VERSION = "cvxspca-certificate", 2
 _PROOF = "proof."
+_FINGERPRINTS: WeakKeyDictionary[Covariance, Floats] = WeakKeyDictionary()
 
 
 def fingerprint(covariance: Covariance) -> Floats:
     """Return S w with w_j = cos j: unlike a hash, it survives another machine's rounding."""
-    return covariance.product(np.cos(np.arange(covariance.p)))
+    if covariance not in _FINGERPRINTS:
+        _FINGERPRINTS[covariance] = frozen(covariance.product(np.cos(np.arange(covariance.p))))
+    return _FINGERPRINTS[covariance]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Certificate:
-    """A proof that no feasible vector of a stated problem does better than `bound`.
+    """A vector that reaches `value`, and a proof that no feasible one does better than `bound`.
 
     Attributes
     ----------
@@ -39,12 +47,19 @@ class Certificate:
         The type of proof, which selects the checker.
     arrays : mapping of str to ndarray
         The proof itself.
-    bound : float
-        The claim. `verify` works it out again.
+    bound, value : float
+        The claims. `verify` works both out again.
     fingerprint : ndarray
         Tells the matrix from others, for a clear message. No bound rests on it.
     deflation : Deflation or None
-        The earlier components, and how they were taken out.
+        The other components, and how they were taken out.
+    loadings : ndarray of shape (p,)
+        The vector, or one row a component for `fantope`. A file of format 1 has no vector, and
+        there `loadings`, `value`, `gap` and `names` are None.
+    names : tuple of str
+        The names of all p variables.
+    file_bytes : int or None
+        The size of the file that it was loaded from, which sets the time that `verify` gives it.
 
     Examples
     --------
@@ -59,6 +74,10 @@ class Certificate:
     bound: float
     fingerprint: Floats
     deflation: Deflation | None = None
+    loadings: Floats | None = None
+    value: float | None = None
+    names: tuple[str, ...] | None = None
+    file_bytes: int | None = None
 
     @classmethod
     def of(
@@ -71,16 +90,25 @@ class Certificate:
         """State a solver's proof. `covariance` is the user's matrix, before any deflation."""
         arrays = {name: frozen(np.asarray(array)) for name, array in proof.arrays.items()}
         bound = deflation.bound(proof.bound) if deflation else proof.bound
-        mark = frozen(fingerprint(covariance))
-        return cls(problem, proof.kind, arrays, float(bound), mark, deflation)
+        return cls(problem, proof.kind, arrays, float(bound), fingerprint(covariance), deflation)
+
+    def reached_by(self, loadings: Floats, value: float, names: tuple[str, ...]) -> Self:
+        """Add the other side of the claim: a feasible point and its value."""
+        point = loadings[0] if loadings.ndim == 2 and len(loadings) == 1 else loadings
+        return replace(self, loadings=point, value=float(value), names=names)
+
+    @property
+    def gap(self) -> float | None:
+        """``(bound - value) / abs(bound)``, as claimed."""
+        return None if self.value is None else relative_gap(self.value, self.bound)
 
     def __repr__(self) -> str:
-        return f"<Certificate: {self.bound:.6g} bounds {self.describe()}>"
+        return f"<Certificate: {rounded_up(self.bound, 6):.6g} bounds {self.describe()}>"
 
     def describe(self, names: tuple[str, ...] | None = None) -> str:
         """Say which problem the proof is about."""
         after = f"; {self.deflation}" if self.deflation else ""
-        return self.problem.describe(names) + after
+        return self.problem.describe(names or self.names) + after
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write an npz file under exactly this name, whole or not at all.
@@ -94,20 +122,11 @@ class Certificate:
         ...     print(cs.Certificate.load(file).problem)
         at most 5 of 13 variables
         """
-        header: dict[str, Any] = {"format": FORMAT, "version": VERSION, "kind": self.kind}
-        header |= {"bound": self.bound, "problem": asdict(self.problem), "deflation": None}
-        members: dict[str, Any] = {_PROOF + name: array for name, array in self.arrays.items()}
-        if self.deflation:
-            header["deflation"] = asdict(self.deflation)
-            members["earlier"] = header["deflation"].pop("earlier")
-        with atomic_path(path) as scratch, scratch.open("wb") as file:
-            np.savez_compressed(
-                file, header=json.dumps(header), fingerprint=self.fingerprint, **members
-            )
+        write_archive(path, _members(self))
 
-    @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Read a file that `save` wrote. Nothing in it is run or unpickled.
+    @staticmethod
+    def load(path: str | os.PathLike[str]) -> "Certificate | CertificateSet":
+        """Read the certificate, or the set of them, in a file. Nothing in it is run or unpickled.
 
         Raises
         ------
@@ -115,9 +134,9 @@ class Certificate:
             If the file is damaged, is no certificate, or unpacks to more than 4 GiB.
         """
         with open(path, "rb") as file:
+            file_bytes = os.fstat(file.fileno()).st_size
             try:
-                with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-                    return cls._read(archive)
+                return _read(read_archive(file, file_bytes), file_bytes)
             except CertificateError:
                 raise
             except _DAMAGE as error:
@@ -125,37 +144,136 @@ class Certificate:
                     f"{os.fspath(path)} is damaged or is not a cvxspca certificate ({error})"
                 ) from None
 
-    @classmethod
-    def _read(cls, archive: Any) -> Self:
-        if sum(member.file_size for member in archive.zip.infolist()) > MAX_BYTES:
-            raise CertificateError("the certificate unpacks to more than the limit of 4 GiB")
-        header = json.loads(str(archive["header"]))
-        if header["format"] != FORMAT:
-            raise ValueError(f"its format is {header['format']!r}")
-        if header["version"] != VERSION:
-            raise CertificateError(
-                f"the certificate has format version {header['version']!r}, "
-                f"and this release of cvxspca reads version {VERSION}"
-            )
-        stated = header["problem"]
-        problem = PenalisedProblem(**stated) if "penalty" in stated else Problem(**stated)
-        deflation = None
-        if header["deflation"] is not None:
-            earlier = read_floats(archive, "earlier", None, problem.p)
-            deflation = Deflation(earlier=earlier, **header["deflation"])
-        arrays = {
-            name.removeprefix(_PROOF): frozen(archive[name])
-            for name in archive.files
-            if name.startswith(_PROOF)
-        }
-        mark = frozen(read_floats(archive, "fingerprint", problem.p))
-        return cls(problem, str(header["kind"]), arrays, float(header["bound"]), mark, deflation)
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CertificateSet(Sequence[Certificate]):
+    """The certificates of several components, or of the steps of a path, which save as one file.
+
+    Attributes
+    ----------
+    certificates : tuple of Certificate
+        All for the same matrix.
+
+    Examples
+    --------
+    >>> import cvxspca as cs
+    >>> S = cs.datasets.pitprops()
+    >>> steps = cs.CertificateSet(tuple(cs.solve(S, k).certificate for k in (2, 3)))
+    >>> [round(bound, 3) for bound in cs.verify(S, steps)]
+    [1.954, 2.475]
+    """
+
+    certificates: tuple[Certificate, ...]
+
+    def __post_init__(self) -> None:
+        require(self.certificates, "it is an empty set")
+
+    @overload
+    def __getitem__(self, index: int) -> Certificate: ...
+    @overload
+    def __getitem__(self, index: slice) -> tuple[Certificate, ...]: ...
+    def __getitem__(self, index: int | slice) -> Certificate | tuple[Certificate, ...]:
+        return self.certificates[index]
+
+    def __len__(self) -> int:
+        return len(self.certificates)
+
+    def __iter__(self) -> Iterator[Certificate]:
+        return iter(self.certificates)
+
+    def __repr__(self) -> str:
+        return f"<CertificateSet of {counted(len(self), 'certificate')}>"
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one npz file, whole or not at all, which `Certificate.load` reads."""
+        write_archive(path, _members(self))
+
+
+def parts_of(certificate: Certificate | CertificateSet) -> tuple[Certificate, ...]:
+    """Return the certificates of a set, or the only one."""
+    return (certificate,) if isinstance(certificate, Certificate) else certificate.certificates
+
+
+def _members(certificate: Certificate | CertificateSet) -> Arrays:
+    parts = parts_of(certificate)
+    statements, arrays = zip(*map(_stated, parts), strict=True)
+    header = {
+        "format": FORMAT,
+        "version": VERSION,
+        "names": parts[0].names,
+        "certificates": statements,
+        "set": {} if isinstance(certificate, CertificateSet) else None,
+    }
+    text = np.array(json.dumps(header))
+    return {"header": text, "fingerprint": parts[0].fingerprint, **pack(arrays)}
+
+
+def _stated(certificate: Certificate) -> tuple[dict[str, Any], Arrays]:
+    """Split a certificate into its entry of the header and its arrays."""
+
+    def record(thing: Any) -> dict[str, Any]:
+        return {field.name: getattr(thing, field.name) for field in fields(thing)}
+
+    statement = {name: getattr(certificate, name) for name in ("kind", "bound", "value")}
+    statement |= {"problem": record(certificate.problem), "deflation": None}
+    arrays = {_PROOF + name: array for name, array in certificate.arrays.items()}
+    if certificate.deflation:
+        statement["deflation"] = record(certificate.deflation)
+        arrays["earlier"] = statement["deflation"].pop("earlier")
+    if certificate.loadings is not None:
+        arrays["loadings"] = certificate.loadings
+    return statement, arrays
+
+
+def _read(members: Arrays, file_bytes: int) -> Certificate | CertificateSet:
+    header = json.loads(members["header"].item())
+    if header["format"] != FORMAT:
+        raise ValueError(f"its format is {header['format']!r}")
+    if header["version"] not in (1, VERSION):
+        raise CertificateError(
+            f"the certificate has format version {header['version']!r}, "
+            f"and this release of cvxspca reads versions up to {VERSION}"
+        )
+    statements = [header] if header["version"] == 1 else header["certificates"]
+    p = statements[0]["problem"]["p"]
+    mark = frozen(read_floats(members, "fingerprint", p))
+    names = None if header.get("names") is None else tuple(header["names"])
+    is_named = names is None or (len(names) == p and all(isinstance(n, str) for n in names))
+    require(is_named, "its names do not fit its variables")
+    parts = []
+    for index, statement in enumerate(statements):
+        arrays = members if header["version"] == 1 else Unpacked(members, index)
+        part = _part(statement, arrays, mark)
+        parts.append(replace(part, names=names, file_bytes=file_bytes))
+    if header.get("set") is None:
+        require(len(parts) == 1, "it holds several certificates, but is no set")
+        return parts[0]
+    # A claim that this release cannot check must not pass for checked.
+    require(header["set"] == {}, "it makes an unknown claim about its whole set")
+    return CertificateSet(tuple(parts))
+
+
+def _part(statement: dict[str, Any], arrays: Arrays, mark: Floats) -> Certificate:
+    stated = statement["problem"]
+    problem = PenalisedProblem(**stated) if "penalty" in stated else Problem(**stated)
+    require(problem.p == len(mark), "its problems differ in their number of variables")
+    deflation = None
+    if statement["deflation"] is not None:
+        earlier = read_floats(arrays, "earlier", range(problem.p + 1), problem.p)
+        deflation = Deflation(earlier=earlier, **statement["deflation"])
+    proof = {name.removeprefix(_PROOF): arrays[name] for name in arrays if name.startswith(_PROOF)}
+    kind, bound = str(statement["kind"]), float(statement["bound"])
+    if statement.get("value") is None:
+        return Certificate(problem, kind, proof, bound, mark, deflation)
+    point = frozen(read_point(arrays, problem)), float(statement["value"])
+    return Certificate(problem, kind, proof, bound, mark, deflation, *point)
 
 
 # What zipfile, NumPy and json raise on bytes that are not what they expect.
 _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
+    tokenize.TokenError,
     ArithmeticError,
     AttributeError,
     EOFError,
@@ -163,6 +281,7 @@ _DAMAGE = (
     MemoryError,
     OSError,
     RuntimeError,
+    SyntaxError,
     TypeError,
     ValueError,
 )

@@ -5,6 +5,7 @@ a small core are computed, and the other variables are charged to it by diagonal
 p x p matrix is needed. docs/certificates/threshold.md has the argument.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
@@ -12,7 +13,16 @@ from typing import Any, Self
 import numpy as np
 
 from cvxspca.base.arrays import EPS, Floats, Ints
-from cvxspca.certificates.proof import Arrays, Checker, Proof, read_floats, read_ints, require
+from cvxspca.certificates.pace import advance
+from cvxspca.certificates.proof import (
+    UNDERFLOW,
+    Arrays,
+    Checker,
+    Proof,
+    read_floats,
+    read_ints,
+    require,
+)
 from cvxspca.covariance import Covariance
 from cvxspca.problem import AnyProblem, PenalisedProblem, Problem
 
@@ -40,11 +50,10 @@ class Dual:
         """Check the form of untrusted arrays."""
         level = float(read_floats(arrays, "level"))
         require(level >= 0, "its level is negative")
-        core = read_ints(arrays, "core", None, below=p)
+        core = read_ints(arrays, "core", range(p + 1), below=p)
         require(len(core) <= MAX_CORE, f"its core is past the limit of {MAX_CORE:,} variables")
         require(len(set(core.tolist())) == len(core), "its core repeats a variable")
-        correction = read_floats(arrays, "correction", None, p)
-        require(len(correction) <= len(core), "it corrects more rows than its core has")
+        correction = read_floats(arrays, "correction", range(len(core) + 1), p)
         return cls(level, core, correction, float(read_floats(arrays, "ceiling")))
 
     def residual(self, covariance: Covariance, columns: Ints) -> Floats:
@@ -134,7 +143,7 @@ def dual_bound(covariance: Covariance, problem: AnyProblem, dual: Dual, excess: 
     size += covariance.scale + dual.level + excess.max() + np.abs(largest).max()
     size += float(np.linalg.norm(T)) + charge.trace()
     margin = 4 * d * (covariance.p + 4) * (EPS * size + covariance.entry_error)
-    return float(largest.sum() + k * dual.level + margin)
+    return float(largest.sum() + k * dual.level + margin + (UNDERFLOW if size else 0.0))
 
 
 def check(covariance: Covariance, problem: Any, arrays: Arrays) -> float:
@@ -145,8 +154,9 @@ def check(covariance: Covariance, problem: Any, arrays: Arrays) -> float:
         require(penalised, "a threshold proof does not cover an l0 penalty")
         require(dual.level <= problem.penalty, "its level is above the penalty")
     excess = np.zeros(covariance.p)
-    for _ in accumulate_excess(covariance, dual.level, excess):
-        pass
+    across = math.ceil(covariance.p / _TILE)
+    for tile, _ in enumerate(accumulate_excess(covariance, dual.level, excess)):
+        advance("tiles of the matrix", tile, across * (across + 1) // 2)
     return dual_bound(covariance, problem, dual, excess)
 
 

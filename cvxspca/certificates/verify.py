@@ -1,20 +1,124 @@
 """Check a certificate against a matrix."""
 
 import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
 from importlib import import_module
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from cvxspca.base.arrays import Ints
 from cvxspca.base.errors import CertificateError
-from cvxspca.certificates.format import Certificate, fingerprint
-from cvxspca.certificates.proof import Checker, require
-from cvxspca.covariance import MatrixLike, as_covariance
-from cvxspca.problem import Problem
+from cvxspca.certificates.cardinality import bounds_by_size
+from cvxspca.certificates.errors import OtherMatrixError
+from cvxspca.certificates.format import Certificate, CertificateSet, fingerprint, parts_of
+from cvxspca.certificates.pace import advance, paced
+from cvxspca.certificates.point import feasible_value, relative_gap
+from cvxspca.certificates.proof import Arrays, Checker, require
+from cvxspca.covariance import Covariance, MatrixLike, as_covariance
+from cvxspca.problem import AnyProblem, Positions, Problem
+
+TimeLimit: TypeAlias = float | Literal["auto"] | None
 
 # Each module has a table CHECKERS from the kind of proof to its checker.
 _MODULES = ("cardinality", "eigenvalue", "threshold", "lq", "lifted")
 
+# Real proofs are checked many times faster than this.
+_LEAST_SECONDS, _BYTES_A_SECOND, _ENTRIES_A_SECOND = 3, 2000, 10**6
 
+
+class Checked(NamedTuple):
+    """What a check has established. A certificate of format 1 has no value."""
+
+    value: float | None
+    upper_bound: float
+
+    @property
+    def gap(self) -> float | None:
+        """The relative gap between the two."""
+        return None if self.value is None else relative_gap(self.value, self.upper_bound)
+
+
+def verify(
+    S: MatrixLike,
+    certificate: Certificate | CertificateSet,
+    *,
+    time_limit: TimeLimit = "auto",
+    progress: bool | None = None,
+) -> float | list[float]:
+    """Work out the bound that a certificate proves, and check its loadings and their value.
+
+    Parameters
+    ----------
+    S : array, DataFrame or Covariance
+        The matrix that the certificate was made for, before any deflation.
+    certificate : Certificate or CertificateSet
+        It need not be trusted.
+    time_limit : float, "auto" or None
+        Seconds. By default a certificate from a file gets time in proportion to the sizes of the
+        file and the matrix, and any other has no limit.
+    progress : bool, optional
+        Show progress on standard error. By default only a terminal does.
+
+    Returns
+    -------
+    float or list of float
+        No feasible vector of ``certificate.problem`` does better. A set has one bound for each of
+        its certificates.
+
+    Raises
+    ------
+    CertificateError
+        If the certificate is for another matrix or does not prove its claims, or time runs out.
+
+    Examples
+    --------
+    >>> import cvxspca as cs
+    >>> S = cs.datasets.pitprops()
+    >>> round(cs.verify(S, cs.solve(S, k=5).certificate), 4)
+    3.4062
+    """
+    bounds = [each.upper_bound for each in check_all(S, certificate, time_limit, progress)]
+    return bounds if isinstance(certificate, CertificateSet) else bounds[0]
+
+
+def check_all(
+    S: MatrixLike,
+    certificate: Certificate | CertificateSet,
+    time_limit: TimeLimit,
+    progress: bool | None,
+) -> list[Checked]:
+    """Return the value and the bound of each certificate, as `verify` checks them."""
+    if not isinstance(certificate, Certificate | CertificateSet):
+        raise CertificateError(
+            f"expected a Certificate, not {type(certificate).__name__}: "
+            "pass solution.certificate or Certificate.load(path)"
+        )
+    parts = parts_of(certificate)
+    covariance = as_covariance(S, excluded_by_all(parts))
+    if parts[0].loadings is None:  # release 0.1.0 kept columns that are constant up to rounding
+        covariance = covariance.with_rounding_noise()
+    seconds = _time_for(parts[0]) if time_limit == "auto" else time_limit
+    with paced(seconds, progress), _strict_arithmetic():
+        for part in parts:
+            _require_same_matrix(covariance, part)
+        on_path = _bounds_on_path(covariance, parts)
+        checked = []
+        for index, part in enumerate(parts):
+            advance("certificates", index, len(parts))
+            checked.append(_check(covariance, part, on_path.get(index)))
+    return checked
+
+
+def excluded_by_all(parts: Sequence[Certificate]) -> Positions:
+    """Return the variables that none of the certificates uses, which may be undefined in S."""
+    excluded = [set(getattr(part.problem, "exclude", ())) for part in parts]
+    return Positions(sorted(set.intersection(*excluded)))
+
+
+@cache
 def checker_for(kind: str) -> Checker:
     """Return the checker of one kind of proof."""
     for name in _MODULES:
@@ -24,61 +128,104 @@ def checker_for(kind: str) -> Checker:
     raise CertificateError(f"the certificate holds an unknown kind of proof, {kind!r}")
 
 
-def verify(S: MatrixLike, certificate: Certificate) -> float:
-    """Work out the bound that a certificate proves, with NumPy alone.
-
-    Parameters
-    ----------
-    S : array, DataFrame or Covariance
-        The matrix that the certificate was made for, before any deflation.
-    certificate : Certificate
-        It need not be trusted.
-
-    Returns
-    -------
-    float
-        No feasible vector of ``certificate.problem`` does better.
-
-    Raises
-    ------
-    CertificateError
-        If the certificate is for another matrix, or does not prove its claim.
-
-    Examples
-    --------
-    >>> import cvxspca as cs
-    >>> S = cs.datasets.pitprops()
-    >>> round(cs.verify(S, cs.solve(S, k=5).certificate), 4)
-    3.4062
-    """
-    if not isinstance(certificate, Certificate):
-        raise CertificateError(
-            f"expected a Certificate, not {type(certificate).__name__}: "
-            "pass solution.certificate or Certificate.load(path)"
-        )
-    covariance, problem = as_covariance(S), certificate.problem
-    if problem.p != covariance.p:
-        raise CertificateError(
-            f"the certificate is for {problem.p} variables, but the matrix has {covariance.p}"
-        )
-    rounding = 1e-11 * covariance.p * covariance.scale
-    if not np.abs(fingerprint(covariance) - certificate.fingerprint).max() <= rounding:
-        raise CertificateError("the certificate was made for another matrix of the same size")
-    if certificate.deflation:
-        require(isinstance(problem, Problem), "a deflation does not go with a penalty")
-        covariance = certificate.deflation.apply(covariance)
+def proven_bound(covariance: Covariance, problem: AnyProblem, kind: str, arrays: Arrays) -> float:
+    """Return the bound that untrusted arrays prove for this matrix, with its excluded variables."""
     if isinstance(problem, Problem) and problem.exclude:
         covariance, problem = covariance.restrict(problem.allowed), problem.reduced()
-    try:
-        with np.errstate(all="ignore"):
-            bound = checker_for(certificate.kind)(covariance, problem, certificate.arrays)
-    except np.linalg.LinAlgError as error:
-        raise CertificateError(f"the certificate is not valid: {error}") from None
-    if certificate.deflation:
-        bound = certificate.deflation.bound(bound)
+    with _strict_arithmetic():
+        bound = checker_for(kind)(covariance, problem, arrays)
     require(math.isfinite(bound), "it proves no finite bound")
+    return float(bound)
+
+
+@contextmanager
+def _strict_arithmetic() -> Iterator[None]:
+    """Reject a proof whose numbers overflow. The margins pay for underflow."""
+    try:
+        with np.errstate(all="raise", under="ignore"):
+            yield
+    except (ArithmeticError, np.linalg.LinAlgError) as error:
+        raise CertificateError(f"the certificate is not valid: {error}") from None
+
+
+def _time_for(certificate: Certificate) -> float | None:
+    if certificate.file_bytes is None:
+        return None
+    reading = certificate.problem.p**2 / _ENTRIES_A_SECOND
+    return _LEAST_SECONDS + certificate.file_bytes / _BYTES_A_SECOND + reading
+
+
+def _require_same_matrix(covariance: Covariance, certificate: Certificate) -> None:
+    p = certificate.problem.p
+    if p != covariance.p:
+        raise OtherMatrixError(
+            f"the certificate is for {p} variables, but the matrix has {covariance.p}"
+        )
+    difference = np.abs(fingerprint(covariance) - certificate.fingerprint).max()
+    if not difference <= 1e-11 * p * covariance.scale:
+        names = certificate.names or covariance.names
+        is_shuffled = names != covariance.names and set(names) == set(covariance.names)
+        other = (
+            "these variables in another order" if is_shuffled else "another matrix of the same size"
+        )
+        raise OtherMatrixError(f"the certificate was made for {other}")
+
+
+def _bounds_on_path(covariance: Covariance, parts: Sequence[Certificate]) -> dict[int, float]:
+    """Replay a path over k once: its last proof holds those of the steps before it."""
+    trees = [part for part in parts if part.kind == "cardinality" and not part.deflation]
+    if len(trees) < 2 or not isinstance(problem := trees[-1].problem, Problem):
+        return {}
+    if problem.nonnegative and problem.include:  # such a proof is about one size alone
+        return {}
+    allowed = covariance.restrict(problem.allowed) if problem.exclude else covariance
+    bound_for = bounds_by_size(allowed, problem.reduced(), trees[-1].arrays)
+    bounds = {
+        index: bound_for(step.k)
+        for index, part in enumerate(parts)
+        if isinstance(step := part.problem, Problem) and not part.deflation
+        if (step.q, step.sides) == (0, problem.sides) and step.k <= problem.k
+    }
+    return {i: bound for i, bound in bounds.items() if bound <= parts[i].bound + 1e-9 * abs(bound)}
+
+
+def _check(covariance: Covariance, certificate: Certificate, bound: float | None) -> Checked:
+    problem, deflation = certificate.problem, certificate.deflation
+    require(isinstance(problem, Problem) or not deflation, "a deflation does not go with a penalty")
+    value = None
+    if certificate.loadings is not None:
+        value = feasible_value(covariance, problem, deflation, certificate.loadings)
+    if bound is None:
+        deflated = deflation.apply(covariance) if deflation else covariance
+        bound = proven_bound(deflated, problem, certificate.kind, certificate.arrays)
+    checked = Checked(value, deflation.bound(bound) if deflation else bound)
+    _require_claims(covariance, certificate, checked)
+    return checked
+
+
+def _require_claims(covariance: Covariance, certificate: Certificate, checked: Checked) -> None:
+    """Hold the claims to what was checked, up to another machine's rounding of the matrix."""
+
+    def is_near(claim: float | None, found: float, variables: Ints) -> bool:
+        if claim is None or not math.isfinite(found):
+            return False
+        if abs(claim - found) <= 1e-9 * abs(found):
+            return True
+        # A variable in large units excuses nothing that it has no part in.
+        involved = covariance if certificate.deflation else covariance.restrict(variables)
+        return abs(claim - found) <= 1e-9 * abs(found) + 1e-11 * involved.p * involved.scale
+
+    problem, (value, bound) = certificate.problem, checked
+    allowed = problem.allowed if isinstance(problem, Problem) else np.arange(problem.p)
     require(
-        bound <= certificate.bound + 1e-9 * abs(bound) + rounding,
+        is_near(min(certificate.bound, bound), bound, allowed),
         f"it claims {certificate.bound:.10g} but proves only {bound:.10g}",
     )
-    return float(bound)
+    if certificate.loadings is None or value is None:
+        require(certificate.value is None, "it claims a value but has no loadings")
+        return
+    support = np.flatnonzero(np.atleast_2d(certificate.loadings).any(axis=0))
+    require(
+        is_near(certificate.value, value, support),
+        f"it claims the value {certificate.value} but its loadings have {value:.10g}",
+    )

@@ -13,15 +13,11 @@ from typing import Any
 from cvxspca.base.arrays import Floats
 from cvxspca.base.atomic import atomic_path
 from cvxspca.base.errors import InputError
+from cvxspca.certificates.format import CertificateSet
 from cvxspca.solution import Solution
 from cvxspca.tables.write import SUFFIXES, Columns, write_table
 
 _PLOTS = (".png", ".svg", ".pdf")
-
-
-def numbered(path: Path, number: int) -> Path:
-    """Return proof-2.npz for proof.npz."""
-    return path.with_stem(f"{path.stem}-{number}")
 
 
 def _holds_other_work(path: Path) -> bool:
@@ -50,16 +46,6 @@ class Outputs:
 
     def __contains__(self, name: str) -> bool:
         return name in self._paths
-
-    def expect_certificates(self, count: int) -> None:
-        """Check the numbered names that several certificates will get."""
-        for path in self._certificate_paths(count) if count > 1 else ():
-            self._claim("certificate", path)
-
-    def _certificate_paths(self, count: int) -> list[Path]:
-        if (path := self._paths.get("certificate")) is None:
-            return []
-        return [path] if count == 1 else [numbered(path, j + 1) for j in range(count)]
 
     def _claim(self, name: str, path: Path) -> None:
         flag = f"--{name.replace('_', '-')}"
@@ -104,9 +90,11 @@ class Outputs:
             self._writers[self._paths[name]] = partial(plot.save, draw, thing, **keywords)
 
     def certificates(self, solutions: Sequence[Solution]) -> None:
-        """Have each solution's certificate saved, if the flag was given."""
-        paths = self._certificate_paths(len(solutions))
-        self._writers |= {path: solutions[j].certificate.save for j, path in enumerate(paths)}
+        """Have the solutions' certificates saved as one file, if the flag was given."""
+        if "certificate" in self:
+            parts = tuple(solution.certificate for solution in solutions)
+            held = CertificateSet(parts) if len(parts) > 1 else parts[0]
+            self._writers[self._paths["certificate"]] = held.save
 
     def write(self) -> list[str]:
         """Write every file beside its place, move them in together, and return their names."""

@@ -8,12 +8,8 @@ import pytest
 import cvxspca as cs
 from cvxspca.certificates.cardinality import steps as step
 from cvxspca.certificates.format import fingerprint
+from tests.certificates.forgery import unclaimed
 from tests.reference import KINDS, brute_force, random_matrix
-
-
-def forged(certificate, S, **changes):
-    """The certificate with changes, and with nothing left to give them away but the proof."""
-    return replace(certificate, bound=np.inf, fingerprint=fingerprint(cs.Covariance(S)), **changes)
 
 
 def is_rejected(S, certificate, optimum):
@@ -49,8 +45,8 @@ def test_edits_never_give_a_low_bound(kind, nonnegative, every_test):
     certificate = cs.solve(S, 4, nonnegative=nonnegative).certificate
     optimum = brute_force(S, 4, nonnegative=nonnegative)
     arrays = dict(certificate.arrays)
+    assert not is_rejected(S, unclaimed(certificate, S), optimum)
     if not arrays["reals"].size:
-        assert not is_rejected(S, certificate, optimum)
         return
     # With the thresholds just below the optimum, any proof that passes is a false one.
     thresholds = np.isclose(arrays["reals"], certificate.bound, rtol=1e-9, atol=0)
@@ -59,7 +55,7 @@ def test_edits_never_give_a_low_bound(kind, nonnegative, every_test):
         "reals": np.where(thresholds, optimum - 1e-7 * abs(optimum), arrays["reals"]),
     }
     outcomes = [
-        is_rejected(S, forged(certificate, S, arrays=edited(start, rng)), optimum)
+        is_rejected(S, unclaimed(certificate, S, arrays=edited(start, rng)), optimum)
         for start in (arrays, lowered)
         for _ in range(60)
     ]
@@ -73,13 +69,15 @@ def test_other_matrices_and_problems_never_give_a_low_bound(kind, every_test):
     sides = [{}, {"nonnegative": True}, {"include": (2,)}, {"include": (2,), "nonnegative": True}]
     for side in sides:
         certificate = cs.solve(S, 4, **side).certificate
+        assert not is_rejected(S, unclaimed(certificate, S), brute_force(S, 4, **side))
         for size in 10.0 ** rng.uniform(-6, 0, 8):
             other = S + size * np.abs(S).max() * random_matrix(rng.integers(999), 10, "indefinite")
-            is_rejected(other, forged(certificate, other), brute_force(other, 4, **side))
+            is_rejected(other, unclaimed(certificate, other), brute_force(other, 4, **side))
         for k in (3, 4, 5):
             for stated in sides:
-                claim = forged(certificate, S, problem=cs.Problem(10, 0, k, **stated))
-                is_rejected(S, claim, brute_force(S, k, **stated))
+                claim = unclaimed(certificate, S, problem=cs.Problem(10, 0, k, **stated))
+                rejected = is_rejected(S, claim, brute_force(S, k, **stated))
+                assert not (rejected and k == 4 and stated == side)
 
 
 def one_leaf(S, k, steps, reals=(), shares=(), tau=1.5, nonnegative=False):

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 import cvxspca as cs
 from cvxspca.certificates.lifted.rows import _peak
 from cvxspca.lifted.registry import ON_WORKING_SETS
+from tests.certificates import forgery
 from tests.lifted.cases import ALL, CONSTRAINED, best_with_l0_penalty, keywords
 from tests.reference import brute_force, random_matrix
 
@@ -18,10 +19,7 @@ WHOLE = [name for name in ALL if name not in ON_WORKING_SETS]
 
 def proven(S, certificate, **changes):
     """The bound that an edited certificate gives, with its claim out of the way."""
-    try:
-        return cs.verify(S, replace(certificate, bound=np.inf, **changes))
-    except cs.CertificateError:
-        return np.inf
+    return forgery.proven(S, forgery.unclaimed(certificate, S, **changes))
 
 
 def edited(array, rng):

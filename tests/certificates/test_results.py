@@ -76,7 +76,7 @@ def test_a_damaged_file_is_refused_or_still_right(solution, saved, pitprops):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"version": 2}, "version 2"),
+        ({"version": 3}, "version 3"),
         ({"format": "other"}, "not a cvxspca certificate"),
         ({"kind": "magic"}, "unknown kind"),
         ({"bound": float("nan")}, "claims nan"),
@@ -86,19 +86,21 @@ def test_a_damaged_file_is_refused_or_still_right(solution, saved, pitprops):
 )
 def test_a_changed_header_is_refused(saved, pitprops, change, cause):
     members = dict(np.load(saved))
-    members["header"] = json.dumps(json.loads(str(members["header"])) | change)
+    header = json.loads(str(members["header"]))
+    (header if change.keys() <= header.keys() else header["certificates"][0]).update(change)
+    members["header"] = json.dumps(header)
     np.savez(saved.with_suffix(".npz"), **members)
     with pytest.raises(cs.CertificateError, match=cause):
         cs.verify(pitprops, cs.Certificate.load(saved.with_suffix(".npz")))
 
 
 def test_a_failed_save_leaves_the_old_file(solution, saved, monkeypatch):
-    def full_disk(file, **_):
+    def full_disk(file, *_, **__):
         file.write(b"half")
         raise OSError("no space left")
 
     before = saved.read_bytes()
-    monkeypatch.setattr(np, "savez_compressed", full_disk)
+    monkeypatch.setattr(np.lib.format, "write_array", full_disk)
     with pytest.raises(OSError, match="no space"):
         solution.certificate.save(saved)
     assert saved.read_bytes() == before

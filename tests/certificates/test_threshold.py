@@ -89,10 +89,10 @@ def test_survives_its_file(pitprops, certificate, tmp_path):
         ({"core": [13]}, "out of range"),
         ({"core": [-1]}, "out of range"),
         ({"core": [0.5]}, "wrong shape or type"),
-        ({"core": [0]}, "more rows"),
+        ({"core": [0]}, "wrong shape"),
         ({"correction": np.zeros((1, 12))}, "wrong shape"),
         ({"correction": np.full((1, 13), np.nan)}, "not finite"),
-        ({"correction": np.full((3, 13), 1e308)}, "proves only"),
+        ({"correction": np.full((3, 13), 1e150)}, "proves only"),
     ],
 )
 def test_rejects_damaged_arrays(pitprops, certificate, change, complaint):

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import cvxspca as cs
+from cvxspca.base.printing import rounded_up
 from cvxspca.cli import main
 from cvxspca.cli.parser import build_parser
 from cvxspca.components.plan import METHODS
@@ -31,7 +32,7 @@ def test_side_constraints_reach_the_solver_and_the_verifier(shell, pitprops):
     assert component["value"] == pytest.approx(brute_force(pitprops, 4, (10, 11), (1,), True))
     report = shell.text("verify pitprops proof.npz")
     assert "including clear, knots; excluding length; non-negative" in report
-    assert f"{component['upper_bound']:.10g}" in report
+    assert f"{rounded_up(component['upper_bound'], 10):.10g}" in report
 
 
 def test_an_lq_budget_from_an_npz_file(shell, pitprops):
@@ -60,10 +61,10 @@ def test_several_components_with_every_output(shell, wine):
     assert set(shell.files()) == {"wine.csv", *record["written"]}
     assert Path("loadings.png").read_bytes().startswith(b"\x89PNG")
     checked = shell.json("verify wine.csv proof.npz --standardize")["certificates"]
-    assert [c["file"] for c in checked] == ["proof-1.npz", "proof-2.npz", "proof-3.npz"]
+    assert [(c["file"], c["number"]) for c in checked] == [("proof.npz", j) for j in (1, 2, 3)]
     bounds = [c["upper_bound"] for c in record["components"]]
     assert [c["upper_bound"] for c in checked] == pytest.approx(bounds)
-    assert "such as --standardize" in shell.refusal("verify wine.csv proof-2.npz")
+    assert "such as --standardize" in shell.refusal("verify wine.csv proof.npz")
 
 
 def test_deflation(shell):

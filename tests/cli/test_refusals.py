@@ -93,12 +93,6 @@ def test_outputs_are_checked_before_the_input_is_read(shell, monkeypatch, output
     assert cause in shell.refusal(f"solve wine.csv -k 3 {outputs}")
 
 
-@pytest.mark.parametrize("line", ["solve S-2.npz -k 2,2", "path S-2.npz --k-max 3"])
-def test_a_numbered_certificate_never_replaces_the_input(shell, pitprops, line):
-    np.savez("S-2.npz", S=pitprops)
-    assert "that is the input" in shell.refusal(f"{line} --certificate S.npz")
-
-
 def test_a_replaced_output_keeps_its_mode(shell):
     line = "solve pitprops -k 3 -o out.csv --certificate proof.npz"
     shell.text(line)

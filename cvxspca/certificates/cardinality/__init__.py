@@ -3,14 +3,25 @@
 The format, and why each step is valid, are in docs/certificates/cardinality.md.
 """
 
+from collections.abc import Callable
 from itertools import compress, product
+from typing import cast
 
 import numpy as np
 
 from cvxspca.base.arrays import EPS, Floats, Ints
 from cvxspca.certificates.cardinality.steps import MAX_CANDIDATES, MAX_SIGNED_INCLUDE, TABLE_DEPTH
 from cvxspca.certificates.cardinality.tree import Replay, Tape
-from cvxspca.certificates.proof import Arrays, Checker, read_ints, require
+from cvxspca.certificates.pace import advance
+from cvxspca.certificates.proof import (
+    UNDERFLOW,
+    Arrays,
+    Checker,
+    Stream,
+    read_ints,
+    require,
+    require_spent,
+)
 from cvxspca.covariance import Covariance
 from cvxspca.problem import AnyProblem, Problem
 
@@ -25,6 +36,7 @@ class _Sizes:
         self.known: dict[int, float] = {}
         self.table = np.empty((max(1, min(problem.k - 1, TABLE_DEPTH)), problem.p))
         for start, rows in covariance.row_blocks() if problem.k > 1 else ():
+            advance("rows of the matrix", start, problem.p)
             entries = np.maximum(rows, 0) if problem.nonnegative else np.abs(rows)
             here = np.arange(len(rows))
             entries[here, start + here] = 0
@@ -34,7 +46,7 @@ class _Sizes:
 
     def margin(self, size: int, tau: float) -> float:
         S = self.covariance
-        underflow = 1e-140 if S.scale else 0.0
+        underflow = UNDERFLOW if S.scale else 0.0
         return size * (4 * (S.p + 2) * EPS * (abs(tau) + S.scale) + 2 * S.entry_error) + underflow
 
     def squares(self, size: int) -> Floats:
@@ -68,7 +80,7 @@ class _Sizes:
 
     def replay(self, size: int, candidates: Ints, tape: Tape) -> None:
         """Check one stage, and record its bound."""
-        problem, tau = self.problem, float(tape.take("reals", 1)[0])
+        problem, tau = self.problem, tape.reals.take()
         require((np.diff(candidates) > 0).all(), "a stage's candidates are not in order")
         require(np.isin(problem.include, candidates).all(), "a stage lacks an included variable")
         left_out = np.delete(self.ceilings(size), candidates)
@@ -92,10 +104,17 @@ class _Sizes:
 
 def check(covariance: Covariance, problem: AnyProblem, arrays: Arrays) -> float:
     """Return the bound for supports of at most k variables."""
+    return bounds_by_size(covariance, problem, arrays)(cast(Problem, problem).k)
+
+
+def bounds_by_size(
+    covariance: Covariance, problem: AnyProblem, arrays: Arrays
+) -> Callable[[int], float]:
+    """Replay the proof, and return the function that gives its bound for k or a smaller size."""
     require(isinstance(problem, Problem) and problem.q == 0, "its proof holds for q = 0 only")
     assert isinstance(problem, Problem)
-    stages = read_ints(arrays, "stages", None, 2, below=problem.p + 1)
-    candidates = read_ints(arrays, "candidates", int(stages[:, 1].sum()), below=problem.p)
+    stages = read_ints(arrays, "stages", range(problem.p + 1), 2, below=problem.p + 1)
+    candidates = Stream(arrays, "candidates", below=problem.p)
     tape = Tape(arrays)
     sizes = _Sizes(covariance, problem)
     last = sizes.first
@@ -106,10 +125,10 @@ def check(covariance: Covariance, problem: AnyProblem, arrays: Arrays) -> float:
     for size, count in stages.tolist():
         require(last < size <= problem.k, "its stages are not in order of size")
         require(count <= MAX_CANDIDATES, "a stage has too many candidates")
-        sizes.replay(size, candidates[:count], tape)
-        last, candidates = size, candidates[count:]
-    require(tape.is_spent(), "it has steps left over")
-    return sizes.bound(problem.k)
+        sizes.replay(size, candidates.take(count), tape)
+        last = size
+    require_spent(candidates, tape.steps, tape.reals, tape.shares)
+    return sizes.bound
 
 
 CHECKERS: dict[str, Checker] = {"cardinality": check}

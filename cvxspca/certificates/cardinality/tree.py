@@ -7,14 +7,13 @@ variables, is positive semidefinite.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cvxspca.base.arrays import Floats, Ints
 from cvxspca.certificates.cardinality import steps as step
-from cvxspca.certificates.proof import Arrays, read_floats, require
+from cvxspca.certificates.pace import advance
+from cvxspca.certificates.proof import Arrays, Stream, require
 
 _KEPT = 512  # a larger matrix is rebuilt when its turn comes, which bounds the memory
 
@@ -23,25 +22,8 @@ class Tape:
     """The arrays of a proof, each read once, in order."""
 
     def __init__(self, arrays: Arrays) -> None:
-        self._left = {"reals": read_floats(arrays, "reals", None)}
-        for name, kind in (("steps", "u2"), ("shares", "i1")):
-            array = self._left[name] = np.asarray(arrays.get(name))
-            require(array.ndim == 1 and array.dtype.str[1:] == kind, f"it has no array {name!r}")
-
-    def take(self, name: str, count: int) -> NDArray[Any]:
-        """Read the next entries of one array."""
-        left = self._left[name]
-        require(count <= len(left), "its tree is incomplete")
-        self._left[name] = left[count:]
-        return left[:count]
-
-    def whole(self) -> int:
-        """Read one step."""
-        return int(self.take("steps", 1)[0])
-
-    def is_spent(self) -> bool:
-        """Tell whether everything has been read."""
-        return not any(map(len, self._left.values()))
+        self.steps, self.reals = Stream(arrays, "steps", below=2**16), Stream(arrays, "reals")
+        self.shares = Stream(arrays, "shares")
 
 
 @dataclass(slots=True)
@@ -57,7 +39,10 @@ class _Node:
 
 def _eliminate(G: Floats, pivot: int, rest: Ints) -> Floats:
     """Return the Schur complement. A pivot that is not positive leaves no positive diagonal."""
-    column = G[:, pivot].take(rest, axis=1) / np.sqrt(G[:, pivot, pivot, None])
+    pivots = G[:, pivot, pivot, None]
+    if not pivots[-1, 0] > 0:
+        pivots = np.where(pivots > 0, pivots, np.nan)
+    column = G[:, pivot].take(rest, axis=1) / np.sqrt(pivots)
     column[1:] = np.minimum(column[1:], 0)  # layer 1 keeps the pivot's own loading non-negative
     complement = G.take(rest, axis=1).take(rest, axis=2)
     complement -= column[:, :, None] * column[:, None, :]
@@ -98,18 +83,19 @@ class Replay:
         """Read steps until every support below this node is accounted for."""
         stack = [_Node(chosen, free, m, free, np.empty(0))]
         while stack:
-            node, kind = stack[-1], self.tape.whole()
+            advance("steps", self.tape.steps.taken, self.tape.steps.size)
+            node, kind = stack[-1], self.tape.steps.take()
             if kind == step.THRESHOLD:
-                self.tau = float(self.tape.take("reals", 1)[0])
+                self.tau = self.tape.reals.take()
                 self.highest = max(self.highest, self.tau)
             elif kind == step.MIXED_CHOSEN:
                 self._mixed_chosen(stack.pop())
             elif kind == step.MIXED:
-                self._mixed(node, self.tape.take("steps", self.tape.whole()))
+                self._mixed(node, self.tape.steps.take(self.tape.steps.take()))
             elif kind == step.BRANCH:
-                stack.append(self._branch(node, self.tape.take("steps", 1)))
+                stack.append(self._branch(node, self.tape.steps.take(1)))
             elif kind == step.PEEL:
-                self._peel(node, self.tape.take("steps", self.tape.whole()))
+                self._peel(node, self.tape.steps.take(self.tape.steps.take()))
             else:
                 require(self._closes(stack.pop(), kind), "a leaf of its tree fails its test")
 
@@ -126,17 +112,20 @@ class Replay:
             G = _eliminate(G, 0, np.arange(1, G.shape[1]))
         node.matrix, node.places, node.tau = G, np.arange(len(node.free)), self.tau
 
-    def _without(self, node: _Node, variables: NDArray[np.uint16]) -> Ints:
+    def _without(self, node: _Node, variables: Ints) -> Ints:
         """Take variables out of the node, and return their places in its matrix."""
         at = node.free.searchsorted(variables)
-        present = len(at) and at.max() < len(node.free) and (node.free[at] == variables).all()
-        require(present, "a step names a variable that is not free")
+        present = 0 < len(at) <= len(node.free) and at.max() < len(node.free)
+        require(
+            present and (node.free[at] == variables).all(),
+            "a step names a variable that is not free",
+        )
         keep = np.ones(len(node.free), bool)
         keep[at] = False
         places, node.free, node.places = node.places[at], node.free[keep], node.places[keep]
         return places
 
-    def _branch(self, node: _Node, variable: NDArray[np.uint16]) -> _Node:
+    def _branch(self, node: _Node, variable: Ints) -> _Node:
         self._refresh(node)
         pivot = self._without(node, variable)[0]
         require(node.m > 0 and node.matrix[0, pivot, pivot] > 0, "it branches where it may not")
@@ -149,7 +138,7 @@ class Replay:
     def _slack(self) -> float:
         return self.tau - self.below - self.margin(self.tau)
 
-    def _peel(self, node: _Node, variables: NDArray[np.uint16]) -> None:
+    def _peel(self, node: _Node, variables: Ints) -> None:
         self._refresh(node)
         G, everyone = node.matrix[0], node.places
         gone = self._without(node, variables)
@@ -161,7 +150,7 @@ class Replay:
         added = _top_sums(squares.take(everyone, axis=1), node.m - 1)
         require((added < G[gone, gone] * self._slack()).all(), "it peels a variable that matters")
 
-    def _mixed(self, node: _Node, variables: NDArray[np.uint16]) -> None:
+    def _mixed(self, node: _Node, variables: Ints) -> None:
         """Rule out each j by the vector that is 1 there and best on the chosen variables."""
         self._without(node, variables)
         chosen = np.array(node.chosen, dtype=np.int64)
@@ -189,7 +178,7 @@ class Replay:
         if kind == step.FEW and (m == 0 or (n < m and self._slack() > 0)):
             return True
         is_dominance = kind in (step.DOMINANT, step.DOMINANT_FINE)
-        layer = self.tape.whole() if is_dominance else 0
+        layer = self.tape.steps.take() if is_dominance else 0
         require(layer < len(node.matrix), "a step names a layer that is not there")
         diagonal = node.matrix[layer].diagonal()[places]
         if not (diagonal > 0).all():
@@ -205,9 +194,7 @@ class Replay:
         if kind == step.RANK_ONE:
             return self._is_rank_one_short(G, m)
         require(is_dominance and min(m, n) > 1, "it has an unknown step")
-        weights = (
-            self.tape.take("steps", n) if kind == step.DOMINANT else self.tape.take("reals", n)
-        )
+        weights = self.tape.steps.take(n) if kind == step.DOMINANT else self.tape.reals.take(n)
         v = weights / np.sqrt(diagonal)
         require(weights.min() > 1e-30 and weights.max() < 1e30, "a weight is out of range")
         couplings = np.maximum(-G, 0) if self.nonnegative else np.abs(G)
@@ -218,11 +205,11 @@ class Replay:
     def _splits(self, G: Floats, m: int) -> bool:
         """Test G + U − (m − 1) Diag(a²) ≻ 0, where U_ij is a share of a_i a_j."""
         n = len(G)
-        a = self.tape.take("reals", n)
-        c = self.tape.take("reals", n) if self.nonnegative else a  # the box of negative shares
+        a = self.tape.reals.take(n)
+        c = self.tape.reals.take(n) if self.nonnegative else a  # the box of negative shares
         H = np.zeros((n, n))
-        H[np.tri(n, k=-1, dtype=bool)] = self.tape.take("shares", n * (n - 1) // 2)
-        inside = (a >= 0).all() and (c >= 0).all() and (H >= -step.WHOLE_SHARE).all()
+        H[np.tri(n, k=-1, dtype=bool)] = self.tape.shares.take(n * (n - 1) // 2)
+        inside = (a >= 0).all() and (c >= 0).all() and (np.abs(H) <= step.WHOLE_SHARE).all()
         require(inside and m > 0, "a split leaves its box")
         H *= np.where(H < 0, np.outer(c, c), np.outer(a, a)) / step.WHOLE_SHARE
         H.flat[:: n + 1] = -(m - 1) * a * a
@@ -230,7 +217,7 @@ class Replay:
 
     def _is_rank_one_short(self, G: Floats, m: int) -> bool:
         """Test G + vv' − Diag(d) ≻ 0, where the m largest v_i²/d_i sum to at most 1."""
-        v, d = self.tape.take("reals", 2 * len(G)).reshape(2, -1)
+        v, d = self.tape.reals.take(2, len(G))
         require(m > 0 and ((d > 0) & (d <= 2 * G.diagonal())).all(), "a diagonal is out of range")
         is_short = _top_sums((v / d * v)[None], m)[0] <= 1
         return bool(is_short) and self._is_definite(G + np.outer(v, v) - np.diag(d))

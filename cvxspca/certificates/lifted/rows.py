@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from cvxspca.base.arrays import Floats
-from cvxspca.certificates.lifted.terms import margin, top, with_diagonal
+from cvxspca.certificates.lifted.terms import margin, order, top, with_diagonal
 from cvxspca.certificates.proof import Arrays, read_floats, require
 from cvxspca.covariance import Covariance
 from cvxspca.problem import Problem
@@ -19,17 +19,17 @@ from cvxspca.problem import Problem
 def check(covariance: Covariance, problem: Any, arrays: Arrays, minors_only: bool = False) -> float:
     """Return the bound. With `minors_only` it also holds for X that only has 2 x 2 minors ≥ 0."""
     require(isinstance(problem, Problem), "its argument needs a constraint, not a penalty")
-    p, q, k_eff = covariance.p, problem.q, problem.k_eff
+    p, q, k_eff = order(covariance), problem.q, problem.k_eff
 
     def optional(name: str, *shape: int) -> Floats:
         return read_floats(arrays, name, *shape) if name in arrays else np.zeros(shape)
 
-    S = covariance.dense()
+    require(any(name in arrays for name in "WBUV"), "it has none of its matrices")
     W, B, U, V = (optional(name, p, p) for name in "WBUV")
     D, price = optional("D", p), max(0.0, float(optional("price")))
     require(q == 0 or not B.any(), "its array 'B' needs q = 0")
 
-    M = S - W - B - U - V - np.diag(D)
+    M = covariance.dense() - W - B - U - V - np.diag(D)
     if minors_only:
         M = with_diagonal(np.abs(M + M.T) / 2, M.diagonal())
     box = with_diagonal(np.abs(B) / 2, np.maximum(B.diagonal(), 0)).sum(axis=1)

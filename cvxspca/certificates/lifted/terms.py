@@ -5,11 +5,17 @@ from typing import Any
 import numpy as np
 
 from cvxspca.base.arrays import EPS, Floats
-from cvxspca.certificates.proof import require
+from cvxspca.certificates.proof import UNDERFLOW, require
 from cvxspca.covariance import Covariance
 from cvxspca.problem import Problem
 
-_UNDERFLOW = 1e-140  # more than is lost when the square of a tiny entry vanishes
+MAX_ORDER = 5000  # of a matrix that these checks form
+
+
+def order(covariance: Covariance) -> int:
+    """Return p, for an argument that holds several p x p matrices at once."""
+    require(covariance.p <= MAX_ORDER, f"its kind of proof is limited to {MAX_ORDER:,} variables")
+    return covariance.p
 
 
 def cardinality(problem: Any) -> int:
@@ -42,4 +48,4 @@ def margin(covariance: Covariance, *terms: Floats | float) -> float:
     p = covariance.p
     size = covariance.scale + sum(float(np.abs(term).max(initial=0)) for term in terms)
     rounding = 16 * (p + 4) * EPS * size + covariance.entry_error
-    return p * rounding + (_UNDERFLOW if size else 0.0)
+    return p * rounding + (UNDERFLOW if size else 0.0)

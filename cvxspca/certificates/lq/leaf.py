@@ -13,7 +13,7 @@ from cvxspca.base.arrays import EPS, Floats, Ints
 from cvxspca.certificates.lq.neighbours import Neighbours
 from cvxspca.certificates.lq.region import Region
 from cvxspca.certificates.lq.scalar import peak, peak_over_norms
-from cvxspca.certificates.proof import require
+from cvxspca.certificates.proof import UNDERFLOW, require
 from cvxspca.covariance import Covariance
 
 
@@ -117,9 +117,9 @@ class Bounder:
         np.fill_diagonal(left, M.diagonal())
         excess = neighbours.excess(levels, leaf.working, near)
         reach = np.abs(leaf.pulls).sum(axis=1).max(initial=0)
-        size = np.abs(P).max() * reach * (2 + reach) + len(P) * (
-            levels.max() + np.abs(shares).max()
-        )
+        # The pulls magnify any error in P, also that of entries too small to round relatively.
+        size = (np.abs(P).max() + UNDERFLOW) * reach * (2 + reach)
+        size += len(P) * (levels.max() + np.abs(shares).max())
         return Rows(linear, levels, size + excess.max()), left, excess
 
     def terms(self, region: Region, leaf: Leaf) -> tuple[Floats, Floats, float, float]:
@@ -152,6 +152,8 @@ class Bounder:
 
         size = r**2 * (size + abs(nu) + abs(kappa)) + mu * (region.budget + r) + pi.sum()
         margin = 32 * (p + 4) * EPS * size + r**2 * self.covariance.entry_error
+        margin += UNDERFLOW if size else 0.0
         constant = kappa * r - pi * sides @ numbers + added.sum() + margin
+        require(np.isfinite(constant), "its numbers overflow")
         bound = nu + peak_over_norms(mu * region.budget, float(constant), region.q)
         return float(bound + 4 * EPS * size), added

@@ -23,8 +23,8 @@ class Neighbours:
         """Return the most that entries of S can bring, for each unit of y_i y_j."""
         return entries if self.nonnegative else np.abs(entries)
 
-    def fill(self) -> Iterator[None]:
-        """Read what is left of the matrix, pausing after every block of rows."""
+    def fill(self) -> Iterator[int]:
+        """Read what is left of the matrix, and after every block say how many rows are read."""
         for start, rows in self._unread:
             block = slice(start, start + len(rows))
             table = np.maximum(self.gains(rows), 0)
@@ -33,7 +33,7 @@ class Neighbours:
             self.columns[block] = np.argpartition(table, unlisted, axis=1)[:, unlisted:]
             self.listed[block] = np.take_along_axis(table, self.columns[block], axis=1)
             self.floor[block] = self.listed[block].min(axis=1)
-            yield
+            yield block.stop
 
     def excess(self, levels: Floats, working: Ints, near: Ints) -> Floats:
         """Return g with Σ (gain_ij − level_i)₊ y_i y_j ≤ Σ g_i y_i², for levels ≥ floor.

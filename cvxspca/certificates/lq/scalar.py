@@ -33,7 +33,7 @@ def peak(alpha: Floats, beta: Floats, mu: float, q: float, low: Floats, high: Fl
         for _ in range(7):
             step = slope(y) / np.abs(2 * beta + bend * y ** (q - 2))
             y = np.fmin(np.fmax(y + step, start), high)
-        rise = slope(y)
+    rise = slope(y)
     tangent = psi(y) + np.maximum(rise * (start - y), rise * (high - y))
     return np.asarray(np.maximum(np.maximum(psi(low), psi(start)), tangent))
 

@@ -5,16 +5,16 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cvxspca.certificates.lq.leaf import Bounder, Leaf, Multipliers
 from cvxspca.certificates.lq.region import Kind, Region, Split
-from cvxspca.certificates.proof import Arrays, read_floats, read_ints, require
+from cvxspca.certificates.pace import advance
+from cvxspca.certificates.proof import Arrays, Stream, read_floats, require, require_spent
 from cvxspca.covariance import Covariance
 from cvxspca.problem import Problem
 
 KIND, ROOT_KIND = "lq", "tightened"
-_DEEPEST = _MOST_NEAR = 2000  # limits on the memory that a small file can ask for
+_DEEPEST = _WIDEST = 2000  # limits on the memory that a small file can ask for
 
 
 def pack(nodes: Iterable[Split | Leaf]) -> Arrays:
@@ -38,19 +38,6 @@ def pack(nodes: Iterable[Split | Leaf]) -> Arrays:
     }
 
 
-class _Stream:
-    """Hands out consecutive parts of a flat array."""
-
-    def __init__(self, array: NDArray[Any]) -> None:
-        self.rest = array.ravel()
-
-    def take(self, *shape: int) -> Any:
-        count = math.prod(shape)
-        require(count <= len(self.rest), "its leaves end early")
-        part, self.rest = self.rest[:count], self.rest[count:]
-        return part.reshape(shape) if shape else float(part[0])
-
-
 def _shapes(n: int, counts: int) -> list[tuple[int, ...]]:
     """Return the shapes of the fields of `Multipliers`."""
     return [(n, n), (n,), (n, n), (), (), (), (counts,)]
@@ -70,30 +57,28 @@ def _bounder(covariance: Covariance, problem: Any) -> Bounder:
 def check(covariance: Covariance, problem: Any, arrays: Arrays) -> float:
     """Return the largest bound of a leaf, having made sure that the leaves cover every point."""
     bounder, p = _bounder(covariance, problem), covariance.p
-    kinds = read_ints(arrays, "kinds", None, below=len(Kind))
-    subjects = read_ints(arrays, "subjects", len(kinds), below=p)
-    thresholds = read_floats(arrays, "thresholds", len(kinds))
-    sizes = _Stream(read_ints(arrays, "sizes", None, 2, below=p + 1))
-    variables = _Stream(read_ints(arrays, "variables", None, below=p))
-    numbers = _Stream(read_floats(arrays, "numbers", None))
-    for _ in bounder.neighbours.fill():
-        pass
+    kinds, subjects = Stream(arrays, "kinds", below=len(Kind)), Stream(arrays, "subjects", below=p)
+    thresholds, numbers = Stream(arrays, "thresholds"), Stream(arrays, "numbers")
+    sizes, variables = Stream(arrays, "sizes", 2, below=p + 1), Stream(arrays, "variables", below=p)
+    for rows in bounder.neighbours.fill():
+        advance("rows of the matrix", rows, p)
     uncovered, bound = [Region.whole(problem)], -math.inf
-    for kind, subject, threshold in zip(kinds, subjects.tolist(), thresholds.tolist(), strict=True):
-        require(uncovered, "its tree goes on after the last leaf")
+    while uncovered:
+        advance("regions", kinds.taken, kinds.size)
         region = uncovered.pop()
-        if kind != Kind.LEAF:
-            uncovered += reversed(region.halves(Split(Kind(kind), subject, threshold)))
+        split = Split(Kind(kinds.take()), subjects.take(), thresholds.take())
+        if split.kind != Kind.LEAF:
+            uncovered += reversed(region.halves(split))
             require(len(uncovered) <= _DEEPEST, f"its tree is more than {_DEEPEST:,} deep")
             continue
         n, m = sizes.take(2).tolist()
-        require(m <= _MOST_NEAR, f"a leaf has more than {_MOST_NEAR:,} near variables")
+        require(max(n, m) <= _WIDEST, f"a leaf has more than {_WIDEST:,} working or near variables")
         working, near = variables.take(n), variables.take(m)
         require(n > 0 and len({*working, *near}) == n + m, "a leaf has no variable, or repeats one")
         multipliers = Multipliers._make(numbers.take(*s) for s in _shapes(n, len(region.counts)))
         leaf = Leaf(working, near, multipliers, numbers.take(), numbers.take(m, n), numbers.take(m))
         bound = max(bound, _finite_bound(bounder, region, leaf))
-    require(not uncovered, "its leaves do not cover the feasible set")
+    require_spent(kinds, subjects, thresholds, sizes, variables, numbers)
     return bound
 
 

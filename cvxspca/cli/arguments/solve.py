@@ -33,7 +33,7 @@ def add_solve(command: ArgumentParser) -> None:
         command,
         output=f"the loadings: {TABLE}",
         scores="the score of each row, as a table",
-        certificate="the proof; several are numbered, as proof-1.npz",
+        certificate="the loadings and their proof, for every component",
         plot="the loadings: a .png, .svg or .pdf file",
         biplot="the scores and loadings of the first two components",
         cv_plot="the cross-validation curve",
@@ -52,6 +52,6 @@ def add_path(command: ArgumentParser) -> None:
         command,
         output=f"the printed table: {TABLE}",
         loadings="the loadings, one column a step",
-        certificate="the proofs, numbered by step as proof-1.npz",
+        certificate="the loadings and their proof, for every step",
         plot="the variance and its bound: a .png, .svg or .pdf file",
     )

@@ -13,3 +13,9 @@ def add_verify(command: ArgumentParser) -> None:
         metavar="CERTIFICATE",
         help="as written by --certificate; read the input with the same flags as then",
     )
+    command.add_argument(
+        "--time-limit",
+        type=float,
+        metavar="SECONDS",
+        help="for each file (default: in proportion to the sizes of the file and the matrix)",
+    )

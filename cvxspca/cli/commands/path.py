@@ -23,10 +23,7 @@ def run(options: Namespace) -> Report:
     outputs = Outputs(options)
     source = Source.read(options)
     if parameter == "k":
-        most = min(whole_number("--k-max", options.k_max), source.covariance.p)
-    else:
-        most = len(options.rho or options.penalty)
-    outputs.expect_certificates(most)
+        whole_number("--k-max", options.k_max)
     steps = _solve(source.covariance, options)
     sizes = [{parameter: getattr(step.problem, parameter)} for step in steps]
     pairs = list(zip(sizes, steps, strict=True))

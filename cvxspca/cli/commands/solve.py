@@ -21,7 +21,6 @@ def run(options: Namespace) -> Report:
     count = _count(options)
     outputs = Outputs(options)
     source = Source.read(options)
-    outputs.expect_certificates(min(count, source.covariance.p))
     for flag in ("scores", "biplot"):
         if flag in outputs:
             source.require_data(f"--{flag}")

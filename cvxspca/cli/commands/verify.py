@@ -1,49 +1,97 @@
 """``cvxspca verify``."""
 
+import glob
 from argparse import Namespace
-from itertools import count, takewhile
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from cvxspca.base.errors import CertificateError
-from cvxspca.certificates.format import Certificate
-from cvxspca.certificates.verify import verify
-from cvxspca.cli.outputs import numbered
-from cvxspca.cli.report import Report, problem_record
+from cvxspca.base.printing import rounded_up
+from cvxspca.certificates.errors import OtherMatrixError
+from cvxspca.certificates.format import Certificate, CertificateSet, parts_of
+from cvxspca.certificates.verify import TimeLimit, check_all
+from cvxspca.cli.report import Report, named_loadings, problem_record
 from cvxspca.cli.source import Source
+
+_Files = dict[Path, Certificate | CertificateSet]
 
 
 def run(options: Namespace) -> Report:
-    """Check each certificate, and state the problem that its bound is about."""
-    paths = [path for given in options.certificates for path in _files(given)]
-    for path in paths:
-        path.open("rb").close()  # a missing file is reported before a long input is read
+    """Check each certificate, and state the problem that its value and bound are about."""
+    for path in options.certificates:
+        if not _numbered_files(path):
+            path.open("rb").close()  # a missing file is reported before a long input is read
     source = Source.read(options)
-    records = [_checked(path, source) for path in paths]
-    blocks = (
-        f"{record['file']}: valid\n"
-        f"  problem      {record['problem']['description']}\n"
-        f"  upper bound  {record['upper_bound']:.10g}"
-        for record in records
-    )
-    return Report(source, "\n".join(blocks), {"certificates": records})
+    files: _Files = {}
+    for path in options.certificates:
+        files |= _load(path, options.certificates)
+    records = [
+        record for path, held in files.items() for record in _checked(path, held, source, options)
+    ]
+    return Report(source, "\n".join(map(_text, records)), {"certificates": records})
 
 
-def _files(path: Path) -> list[Path]:
-    """Let the name that was given to --certificate stand for the numbered files that it made."""
-    if path.exists():
-        return [path]
-    return list(takewhile(Path.exists, (numbered(path, j) for j in count(1)))) or [path]
+def _load(path: Path, named: Sequence[Path]) -> _Files:
+    """Read a file, or the set proof-1.npz, proof-2.npz, ... that release 0.1.0 wrote for it."""
+    numbered = _numbered_files(path)
+    if path.exists() or not numbered:
+        first = numbered.get(1)
+        if first and first not in named and first.stat().st_mtime >= path.stat().st_mtime:
+            raise CertificateError(
+                f"{path} may be left from an earlier run, since {first} is newer; "
+                "remove it to check the numbered files, or name both to check both"
+            )
+        return {path: Certificate.load(path)}
+    files = {file: Certificate.load(file) for _, file in sorted(numbered.items())}
+    deflations = [part.deflation for held in files.values() for part in parts_of(held)]
+    count = max(max(numbered), 1 + max((len(d.earlier) for d in deflations if d), default=0))
+    if count > len(numbered):
+        missing = min(set(range(1, len(numbered) + 2)) - numbered.keys())
+        raise CertificateError(f"the set {path} lacks its file {path.stem}-{missing}{path.suffix}")
+    return files
 
 
-def _checked(path: Path, source: Source) -> dict[str, Any]:
-    certificate = Certificate.load(path)
+def _numbered_files(path: Path) -> dict[int, Path]:
+    files = path.parent.glob(f"{glob.escape(path.stem)}-[1-9]*{glob.escape(path.suffix)}")
+    endings = {file.stem[len(path.stem) + 1 :]: file for file in files}
+    return {int(ending): file for ending, file in endings.items() if ending.isdecimal()}
+
+
+def _checked(
+    path: Path, held: Certificate | CertificateSet, source: Source, options: Namespace
+) -> Iterator[dict[str, Any]]:
+    time_limit: TimeLimit = "auto" if options.time_limit is None else options.time_limit
     try:
-        bound = verify(source.covariance, certificate)
+        results = check_all(source.covariance, held, time_limit, None)
+    except OtherMatrixError as error:
+        hint = "read the input with the same flags as then, such as --standardize"
+        raise CertificateError(f"{path}: {error}; {hint}") from None
     except CertificateError as error:
-        hint = ""
-        if str(error).startswith(("the certificate is for", "the certificate was made")):
-            hint = "; read the input with the same flags as then, such as --standardize"
-        raise CertificateError(f"{path}: {error}{hint}") from None
-    problem = problem_record(certificate, source.covariance.names)
-    return {"file": str(path), "upper_bound": bound, "problem": problem, "kind": certificate.kind}
+        raise CertificateError(f"{path}: ", error.message) from None
+    names = source.covariance.names
+    for number, (part, checked) in enumerate(zip(parts_of(held), results, strict=True), 1):
+        b = part.loadings
+        yield {
+            "file": str(path),
+            "number": number if len(results) > 1 else None,
+            "value": checked.value,
+            "upper_bound": checked.upper_bound,
+            "gap": checked.gap,
+            "loadings": named_loadings(b, names) if b is not None and b.ndim == 1 else None,
+            "problem": problem_record(part, names),
+            "kind": part.kind,
+        }
+
+
+def _text(record: dict[str, Any]) -> str:
+    facts = {
+        "problem": record["problem"]["description"],
+        "value": "not checked: the file holds no loadings",
+        "upper bound": f"{rounded_up(record['upper_bound'], 10):.10g}",
+    }
+    if record["value"] is not None:
+        facts |= {"value": f"{record['value']:.10g}", "gap": f"{rounded_up(record['gap'], 2):.2g}"}
+    number = f", number {record['number']}" if record["number"] else ""
+    lines = (f"  {label:<11}  {text}" for label, text in facts.items())
+    return "\n".join([f"{record['file']}{number}: valid", *lines])

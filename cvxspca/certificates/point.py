@@ -1,0 +1,58 @@
+"""The lower side of a certificate: a feasible point, and the value that it reaches."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from cvxspca.base.arrays import Floats
+from cvxspca.certificates.deflation import Deflation
+from cvxspca.certificates.proof import Arrays, read_floats, require
+from cvxspca.covariance import Covariance
+from cvxspca.problem import AnyProblem, Problem
+
+_BUDGET_ROUNDING = 1e-12  # powers differ in their last place from one machine to the next
+_ORTHOGONAL = 1e-9
+_BLOCK_ENTRIES = 2**22
+
+
+def relative_gap(value: float, upper_bound: float) -> float:
+    """Return (upper_bound − value) / |upper_bound|, which is 0 where the two meet."""
+    if upper_bound <= value:
+        return 0.0
+    return (upper_bound - value) / abs(upper_bound) if upper_bound else math.inf
+
+
+def read_point(arrays: Arrays, problem: AnyProblem) -> Floats:
+    """Return the array "loadings": a vector, or a row for each of several components."""
+    count = 1 if isinstance(problem, Problem) else problem.n_components
+    return read_floats(arrays, "loadings", *[count] * (count > 1), problem.p)
+
+
+def feasible_value(
+    covariance: Covariance, problem: AnyProblem, deflation: Deflation | None, loadings: Floats
+) -> float:
+    """Return the objective of the stated problem at untrusted loadings, which must be feasible."""
+    b = read_point({"loadings": loadings}, problem)
+    if not isinstance(problem, Problem):
+        V = np.atleast_2d(b)
+        is_orthonormal = np.abs(V @ V.T - np.eye(len(V))).max() <= _ORTHOGONAL
+        require(is_orthonormal, "its loadings are not orthonormal")
+        used = V[:, V.any(axis=0)]
+        size = used.shape[1] if problem.norm == "l0" else _l1_norm_of_projector(used)
+        return float(sum(map(covariance.variance, V)) - problem.penalty * size)
+    budget = min(problem.rho, problem.p) * (1 + _BUDGET_ROUNDING) if problem.q else problem.rho
+    require(replace(problem, rho=budget).is_feasible(b), "its loadings are not feasible")
+    if deflation is None:
+        return covariance.variance(b)
+    if deflation.method == "orthogonal":
+        overlap = np.abs(deflation.earlier @ b).max()
+        require(overlap <= _ORTHOGONAL, "its loadings are not orthogonal to the other components")
+    return deflation.value(covariance, b)
+
+
+def _l1_norm_of_projector(V: Floats) -> float:
+    if len(V) == 1:
+        return float(np.abs(V).sum() ** 2)
+    blocks = np.array_split(V.T, 1 + V.shape[1] ** 2 // _BLOCK_ENTRIES)
+    return float(sum(np.abs(block @ V).sum() for block in blocks))
