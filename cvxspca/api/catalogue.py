@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
-from cvxspca.backends.availability import NATIVE, cones, known_solvers, obstacle
+from cvxspca.backends.choice import NATIVE, cones, known_solvers, obstacle
+from cvxspca.base.printing import aligned
 from cvxspca.lifted.program import Relaxation
-from cvxspca.lifted.registry import ON_WORKING_SETS, RELAXATIONS
+from cvxspca.lifted.registry import NATIVELY_SOLVED, RELAXATIONS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,10 +46,8 @@ class Catalogue(Mapping[str, _E]):
         return pd.DataFrame(self.records())
 
     def __repr__(self) -> str:
-        records = self.records()
-        rows = [list(records[0]), *([_cell(x) for x in record.values()] for record in records)]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+        rows = [{name: _cell(x) for name, x in row.items()} for row in self.records()]
+        return aligned(rows, dict.fromkeys(rows[0], ""))
 
 
 def _cell(value: object) -> str:
@@ -86,7 +85,7 @@ def solvers() -> Catalogue[SolverInfo]:
 
     def info(name: str) -> SolverInfo:
         reason = obstacle(name)
-        takes = ON_WORKING_SETS if name == NATIVE else cones(name)
+        takes = NATIVELY_SOLVED if name == NATIVE else cones(name)
         return SolverInfo(name, reason is None, ", ".join(takes), reason or "")
 
     return Catalogue({name: info(name) for name in known_solvers()})

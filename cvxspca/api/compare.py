@@ -5,16 +5,20 @@ from importlib import import_module
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
-from cvxspca.api.relax import relax, relax_stated
-from cvxspca.backends.availability import canonical, known_solvers, usable_solver
+from cvxspca.api.relax import relax, solve_and_confirm
+from cvxspca.backends.choice import SolverChoice, canonical, known_solvers, usable_solver
 from cvxspca.base.clock import Monitor, Status
 from cvxspca.base.errors import CvxspcaError, InputError
+from cvxspca.base.printing import rounded_up
+from cvxspca.base.threads import threads_for
 from cvxspca.covariance import Covariance, MatrixLike, as_covariance
 from cvxspca.exact import Request, search
 from cvxspca.lifted.program import Relaxation
 from cvxspca.lifted.registry import RELAXATIONS, find, require_holds
 from cvxspca.problem import Problem
+from cvxspca.sdp.result import NO_RELAXATION
 from cvxspca.sdp.settings import Settings
+from cvxspca.sdp.solve import rounded
 from cvxspca.solution import relative_gap
 
 if TYPE_CHECKING:
@@ -35,10 +39,11 @@ _COLUMNS = {
     "note": str,
 }
 _NOTES = {
-    Status.TIME_LIMIT: "ran out of time, so the bound is valid but loose",
-    Status.INTERRUPTED: "interrupted, so the bound is valid but loose",
-    None: "the bound is valid but does not confirm the solver's value",
+    Status.TIME_LIMIT: "ran out of time",
+    Status.INTERRUPTED: "interrupted",
+    None: "no bound confirms the solver's value",
 }
+_ROW_BYTES = 1.5e9
 
 
 def compare(
@@ -130,7 +135,7 @@ def _request(gap: float | None, solver: str | None) -> Settings:
     """Refuse an unknown solver. One that is known but not usable here gets rows that say so."""
     if solver is not None and canonical(solver) not in known_solvers():
         usable_solver(solver)
-    return Settings(Settings.stated(gap, None, None).gap, solver and canonical(solver), {})
+    return Settings.stated(gap, SolverChoice(solver and canonical(solver), memory=_ROW_BYTES))
 
 
 def _load_libraries() -> None:
@@ -142,31 +147,36 @@ def _load_libraries() -> None:
 def _row(
     covariance: Covariance, form: Relaxation, problem: Problem, settings: Settings, monitor: Monitor
 ) -> dict[str, Any]:
-    row: dict[str, Any] = {"relaxation": form.name, "solver": settings.solver or ""}
+    row: dict[str, Any] = {"relaxation": form.name, "solver": settings.solver.name or ""}
     if monitor.stop is Status.INTERRUPTED:
         return row | {"status": str(monitor.stop), "note": "interrupted before it began"}
     monitor.report(f"{form.name} for {problem}")
     try:
-        if settings.solver:
-            usable_solver(settings.solver)
+        SolverChoice.stated(settings.solver.name, None)
         # By duality, the best bound over the penalty is the value of the form with a budget.
         budgeted = RELAXATIONS["basic"] if form.penalty == "l1" else form
-        relaxed = relax_stated(covariance, budgeted, problem, settings, monitor)
+        task = covariance, budgeted, problem, settings, monitor
+        with threads_for(covariance.p):
+            outcome = solve_and_confirm(*task)
+            relaxed = rounded(*task, outcome)
     except Exception as error:  # a plug-in may raise anything
         cause = str(error) if isinstance(error, CvxspcaError) else repr(error)
         return row | {"status": "failed", "note": cause}
-    multipliers = relaxed.certificate.arrays
-    return row | {
-        "upper_bound": relaxed.upper_bound,
-        "value": relaxed.value,
-        "rank": relaxed.rank,
-        "seconds": relaxed.seconds,
-        "solver": relaxed.solver,
-        "lifted_value": relaxed.lifted_value,
-        "penalty": form.penalty and multipliers.get("level" if form.penalty == "l1" else "penalty"),
-        "status": "solved" if relaxed.converged else str(relaxed.stop or "inaccurate"),
-        "note": "" if relaxed.converged else _NOTES[relaxed.stop],
-    }
+    row |= {"seconds": relaxed.seconds, "solver": relaxed.solver, "status": "solved", "note": ""}
+    if outcome.own_matrix or relaxed.converged:
+        row |= {"value": relaxed.value, "rank": relaxed.rank, "lifted_value": relaxed.lifted_value}
+    if relaxed.cuts_off:
+        return row | {"status": "no_relaxation", "note": NO_RELAXATION}
+    if outcome.own_bound or relaxed.converged:
+        price = relaxed.certificate.arrays.get("level" if form.penalty == "l1" else "penalty")
+        row |= {"upper_bound": relaxed.upper_bound, "penalty": form.penalty and price}
+    if not relaxed.converged:
+        bound = (
+            "its bound is valid but loose" if outcome.own_bound else "it has no bound of its own"
+        )
+        note = f"{_NOTES[relaxed.stop]}: {bound}"
+        row |= {"status": str(relaxed.stop or "inaccurate"), "note": note}
+    return row
 
 
 def _against_optimum(
@@ -176,13 +186,15 @@ def _against_optimum(
     monitor.report(f"searching for the optimum of {problem}")
     request = Request.stated(problem)
     [found] = search(covariance, [problem], request, monitor)
-    solved = [row for row in rows if "value" in row]
-    optimum = max([covariance.variance(found.loadings), *(row["value"] for row in solved)])
-    bound = min([found.proof.bound, *(row["upper_bound"] for row in solved)])
-    for row in solved:
+    values = [row["value"] for row in rows if "value" in row]
+    optimum = max([covariance.variance(found.loadings), *values])
+    bounded = [row for row in rows if "upper_bound" in row]
+    bound = min([found.proof.bound, *(row["upper_bound"] for row in bounded)])
+    for row in bounded:
         row["gap"] = relative_gap(optimum, row["upper_bound"])
         if relative_gap(optimum, bound) > request.gap:
-            caveat = f"the optimum is the best value found, not proven: it may reach {bound:.7g}"
+            reach = rounded_up(bound)
+            caveat = f"the optimum is the best value found, not proven: it may reach {reach:.7g}"
             row["note"] = "; ".join(filter(None, [row["note"], caveat]))
     budget = {"rho": problem.rho} if problem.q else {"k": int(problem.rho)}
     return [row | budget | {"optimum": optimum} for row in rows]

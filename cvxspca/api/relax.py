@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
+from cvxspca.backends import SolverChoice
 from cvxspca.base.clock import Monitor
 from cvxspca.base.errors import InputError
 from cvxspca.base.threads import threads_for
@@ -12,13 +14,15 @@ from cvxspca.exact import Request, search
 from cvxspca.lifted.program import Program, Relaxation
 from cvxspca.lifted.registry import find, stated_problem
 from cvxspca.problem import AnyProblem, PenalisedProblem, Problem
-from cvxspca.sdp.on_working_sets import solve_on_working_sets
+from cvxspca.sdp import l1_forms
+from cvxspca.sdp.outcome import LiftedOutcome
 from cvxspca.sdp.result import RelaxedSolution
-from cvxspca.sdp.settings import Settings, Solved
+from cvxspca.sdp.settings import Settings
 from cvxspca.sdp.solve import rounded, solve_relaxation
+from cvxspca.sdp.trivial import trivial_proof
 from cvxspca.solution import Path
 
-__all__ = ["RelaxedSolution", "formulate", "penalty_path", "relax", "relax_stated"]
+__all__ = ["RelaxedSolution", "formulate", "penalty_path", "relax", "solve_and_confirm"]
 
 
 def relax(
@@ -81,35 +85,35 @@ def relax(
     with Monitor(time_limit, progress) as monitor:
         covariance, form = as_covariance(S), find(relaxation)
         problem = stated_problem(form, covariance.names, k, q, rho, penalty, n_components)
-        settings = Settings.stated(gap, solver, solver_options)
-        return relax_stated(covariance, form, problem, settings, monitor)
+        settings = Settings.stated(gap, SolverChoice.stated(solver, solver_options))
+        with threads_for(covariance.p):
+            outcome = solve_and_confirm(covariance, form, problem, settings, monitor)
+            return rounded(covariance, form, problem, settings, monitor, outcome)
 
 
-def relax_stated(
+def solve_and_confirm(
     covariance: Covariance,
     relaxation: Relaxation,
     problem: AnyProblem,
     settings: Settings,
     monitor: Monitor,
-) -> RelaxedSolution:
-    """Do the work of `relax` on checked arguments."""
-    with threads_for(covariance.p):
-        solved = solve_relaxation(covariance, relaxation, problem, settings, monitor)
-        if solved.unproven and isinstance(problem, Problem):
-            solved = _confirmed(covariance, problem, settings, monitor, solved)
-        return rounded(covariance, relaxation, problem, settings, monitor, solved)
-
-
-def _confirmed(
-    covariance: Covariance, problem: Problem, settings: Settings, monitor: Monitor, solved: Solved
-) -> Solved:
-    """Prove a plug-in's value to be a bound by the exact search: no checker knows its cuts."""
+) -> LiftedOutcome:
+    """Solve a relaxation. No checker knows a plug-in's cuts, so a search tests its value."""
+    outcome = solve_relaxation(covariance, relaxation, problem, settings, monitor)
+    if not (outcome.unproven and isinstance(problem, Problem)):
+        return outcome
     [found] = search(covariance, [problem], Request(settings.gap / 2), monitor)
-    proof = min(solved.outcome.proof, found.proof, key=lambda proof: proof.bound)
+    proof = min(outcome.proof, found.proof, key=lambda proof: proof.bound)
     # The result is about the relaxation, so it claims no more than the relaxation gives.
-    proof = replace(proof, bound=max(proof.bound, solved.value))
-    stop = solved.outcome.stop or found.stop
-    return replace(solved, outcome=replace(solved.outcome, proof=proof, stop=stop))
+    proof = replace(proof, bound=max(proof.bound, outcome.value))
+    feasible = covariance.variance(found.loadings)
+    return replace(
+        outcome,
+        proof=proof,
+        stop=outcome.stop or found.stop,
+        cuts_off=settings.is_below(outcome.value, feasible, covariance),
+        own_bound=settings.meets(outcome.value, proof.bound, covariance),
+    )
 
 
 def formulate(
@@ -189,11 +193,17 @@ def penalty_path(
             raise InputError("penalties must be a list of at least one number")
         problems = [PenalisedProblem(covariance.p, "l1", x, n_components) for x in penalties]
         form = find("l1" if n_components == 1 else "fantope")
-        settings = Settings.stated(gap, solver, solver_options)
+        settings = Settings.stated(gap, SolverChoice.stated(solver, solver_options))
         solutions, start = {}, None
-        for problem in sorted(set(problems), key=lambda problem: -problem.penalty):
-            with threads_for(covariance.p):
-                solved = solve_on_working_sets(covariance, form, problem, settings, monitor, start)
-                solutions[problem] = rounded(covariance, form, problem, settings, monitor, solved)
-            start = solved.outcome
+        with threads_for(covariance.p):
+            falling = sorted(set(problems), key=lambda problem: -problem.penalty)
+            # After a stop there is time for one proof. That for the least penalty holds for all.
+            trivial = cache(partial(trivial_proof, covariance, falling[-1], monitor))
+            for problem in falling:
+                task = covariance, form, problem, settings, monitor
+                if monitor.stop:
+                    start = l1_forms.solve_without_fallback(*task).or_bound(trivial())
+                else:
+                    start = l1_forms.solve(*task, start)
+                solutions[problem] = rounded(*task, start)
         return Path(tuple(solutions[problem] for problem in problems))

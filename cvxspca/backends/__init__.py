@@ -1,5 +1,5 @@
-"""The solvers that CVXPY drives. Importing this package does not import CVXPY."""
+"""Every call to an outside solver. Importing this package does not import CVXPY."""
 
-from cvxspca.backends.availability import NATIVE, usable_solver
+from cvxspca.backends.choice import FASTEST, NATIVE, SolverChoice
 
-__all__ = ["NATIVE", "usable_solver"]
+__all__ = ["FASTEST", "NATIVE", "SolverChoice"]

@@ -7,6 +7,7 @@ from pathlib import Path
 import cvxpy as cp
 import psutil
 
+from cvxspca.backends.choice import SolverChoice
 from cvxspca.backends.options import backend
 from cvxspca.base.errors import SolverError
 
@@ -33,20 +34,31 @@ def needed(program: cp.Problem, solver: str) -> float:
     return float(BYTES_PER_ENTRY * entries + _BYTES_PER_BLOCK_ENTRY * blocks)
 
 
-def allowance() -> float:
-    """Return half of the memory that is free, or of a container's limit if that is less."""
+def allowance(choice: SolverChoice) -> float:
+    """Return half of what is free, or of a container's limit, unless the choice allows less."""
     free = psutil.virtual_memory().available
     with suppress(OSError, ValueError):  # no container, or no limit
         free = min(free, int(_CONTAINER_LIMIT.read_text()))
-    return float(free / 2)
+    return float(min(free / 2, choice.memory))
 
 
-def require_room(size: float, solver: str) -> None:
+def in_use(process: int) -> float:
+    """Return the bytes that a process holds, which are none once it has ended."""
+    with suppress(psutil.Error):
+        return float(psutil.Process(process).memory_info().rss)
+    return 0.0
+
+
+def require_room(size: float, choice: SolverChoice) -> None:
     """Refuse a solve of this many bytes unless it fits."""
-    if size > (limit := allowance()):
-        other = "" if backend(solver).first_order else "SCS, or "
-        raise SolverError(
-            f"the program is too large for {solver}: it needs about {size / 1e9:,.1f} GB of memory "
-            f"and the limit here is {limit / 1e9:,.1f} GB, half of what is free; "
-            f"use {other}basic, l1 or fantope with the native solver"
-        )
+    if size > (limit := allowance(choice)):
+        raise too_large(choice.name or "SCS", f"about {size / 1e9:,.1f} GB of memory, past", limit)
+
+
+def too_large(solver: str, need: str, limit: float) -> SolverError:
+    """Return the refusal of a program."""
+    advice = "" if backend(solver).first_order else "; SCS needs less"
+    return SolverError(
+        f"the program is too large for {solver}: "
+        f"it needs {need} the limit of {limit / 1e9:,.1f} GB{advice}"
+    )

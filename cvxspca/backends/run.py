@@ -4,22 +4,20 @@ Neither CVXPY's compilation nor a factorisation can be interrupted. They are bri
 program, which is solved in place. A large one goes to another process, which can be ended.
 """
 
+import multiprocessing
 import os
-import pickle
-import subprocess
-import sys
-import time
-from collections.abc import Generator, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import closing, suppress
+import signal
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, wait
+from contextlib import closing
 from typing import Any
 
 import cvxpy as cp
-from cvxpy.lin_ops.lin_utils import get_id
+from cvxpy.lin_ops.lin_utils import ID_COUNTER
 
 from cvxspca.backends import memory
-from cvxspca.backends.availability import cones
-from cvxspca.backends.job import Job, Step
+from cvxspca.backends.choice import SolverChoice, cones
+from cvxspca.backends.job import Attempt, Job
 from cvxspca.backends.options import backend
 from cvxspca.base.clock import Monitor, Status
 from cvxspca.base.errors import SolverError
@@ -28,68 +26,73 @@ from cvxspca.base.errors import SolverError
 # the others must be done within about a second, as Clarabel is with a sparse factor.
 _IN_PLACE_SPARSE, _IN_PLACE = 120e6, 30e6
 _WORKER_SHARE = 0.9  # of the time left, so that the last iterate arrives before the limit
+_IDLE_SECONDS = 300  # after which a worker whose caller has died gives up
+_attempts: Iterator[Attempt] = iter(())  # in a worker, what is left of its job
 
 
 def run(
-    program: cp.Problem,
-    solver: str,
-    tolerances: Sequence[float],
-    options: Mapping[str, Any],
-    monitor: Monitor,
-) -> Generator[Step, None, None]:
-    """Solve to each tolerance in turn. A step's solution, if it has one, is put in `program`."""
-    has_psd_cone = bool(memory.psd_sides(program))
+    program: cp.Problem, choice: SolverChoice, tolerances: Sequence[float], monitor: Monitor
+) -> Generator[Attempt, None, None]:
+    """Solve to each tolerance in turn. An attempt's solution, if any, is put in `program`."""
+    solver, has_psd_cone = str(choice.name), bool(memory.psd_sides(program))
     if has_psd_cone and "PSD" not in cones(solver):
         raise SolverError(f"{solver} takes no semidefinite cone; use SCS or CLARABEL, or relax soc")
+    has_power_cone = any(isinstance(item, cp.PowCone3D) for item in program.constraints)
+    if has_power_cone and "power" not in cones(solver):
+        raise SolverError(f"{solver} takes no power cone; use SCS or CLARABEL")
     size = memory.needed(program, solver)
-    memory.require_room(size, solver)
+    memory.require_room(size, choice)
     if monitor.stop:
         return
     sparse = backend(solver).first_order or (solver == "CLARABEL" and not has_psd_cone)
-    in_place = size <= (_IN_PLACE_SPARSE if sparse else _IN_PLACE)
-    deadline = time.time() + monitor.remaining * (1 if in_place else _WORKER_SHARE)
-    job = Job(program, solver, tolerances, options, deadline)
-    with closing(job.steps(monitor) if in_place else _steps_in_worker(job, monitor)) as steps:
-        for step in steps:
-            if step.stop is Status.INTERRUPTED:
+    is_brief = size <= (_IN_PLACE_SPARSE if sparse else _IN_PLACE)
+    if is_brief or multiprocessing.current_process().daemon:  # a daemon may start no process
+        attempts = Job(program, solver, tolerances, choice.options, monitor).attempts()
+    else:
+        part = monitor.within(_WORKER_SHARE * monitor.remaining)
+        job = Job(program, solver, tolerances, choice.options, part)
+        attempts = _in_worker(job, memory.allowance(choice), monitor)
+    with closing(attempts):
+        for attempt in attempts:
+            if attempt.stop is Status.INTERRUPTED:
                 monitor.interrupt()
-            if step.solution is not None:
-                program.unpack(step.solution)
-            yield step
+            if attempt.solution is not None:
+                program.unpack(attempt.solution)
+            yield attempt
 
 
-def _steps_in_worker(job: Job, monitor: Monitor) -> Generator[Step, None, None]:
-    message = pickle.dumps((get_id(), job))
-    worker = subprocess.Popen(
-        [sys.executable, "-P", "-m", "cvxspca.backends.worker"],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-        start_new_session=True,  # Ctrl-C is for the monitor
-    )
-    replies = _replies(worker, message)
-    with suppress(BrokenPipeError), worker, ThreadPoolExecutor(1) as reader:
-        try:
-            while True:
-                pending = reader.submit(next, replies)
-                while not wait([pending], timeout=0.05).done:
-                    if monitor.stop:
-                        return
-                    monitor.report(f"{job.solver} is solving")
-                if isinstance(reply := pending.result(), SolverError):
-                    raise reply
-                if reply is None:
-                    return
-                yield reply
-        finally:
-            worker.kill()
+def _in_worker(job: Job, allowance: float, monitor: Monitor) -> Generator[Attempt, None, None]:
+    from joblib.externals.loky import ProcessPoolExecutor
 
+    ignore_ctrl_c = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
+    pool = ProcessPoolExecutor(1, timeout=_IDLE_SECONDS, **ignore_ctrl_c)
+    worker = None
 
-def _replies(worker: Any, message: bytes) -> Iterator[Step | SolverError | None]:
+    def call(*task: Any) -> Any:
+        pending = pool.submit(*task)
+        while not (wait([pending], timeout=0.05).done or monitor.stop):
+            if worker and memory.in_use(worker) > allowance:
+                raise memory.too_large(job.solver, "more memory than", allowance)
+            monitor.report(f"{job.solver} is solving")
+        return pending.result() if pending.done() else None
+
     try:
-        worker.stdin.write(message)
-        worker.stdin.flush()
-        while True:
-            yield pickle.load(worker.stdout)
-    except (OSError, EOFError, pickle.UnpicklingError):
-        yield SolverError("the solver's process ended early, perhaps for lack of memory")
+        worker = call(_begin, job, ID_COUNTER.count)
+        while worker and (attempt := call(_advance)):
+            yield attempt
+    except BrokenExecutor:
+        if not monitor.stop:
+            raise SolverError("the solver's process ended early, perhaps out of memory") from None
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+def _begin(job: Job, count: int) -> int:
+    global _attempts
+    # CVXPY numbers its objects, and new ones must not share a number with those of the job.
+    ID_COUNTER.count, _attempts = count, job.attempts()
+    return os.getpid()
+
+
+def _advance() -> Attempt | None:
+    return next(_attempts, None)

@@ -1,11 +1,30 @@
 """Estimates of leading eigenpairs. No bound rests on them."""
 
+from collections.abc import Callable
+
 import numpy as np
-from scipy.linalg import eigh
 
 from cvxspca.base.arrays import Floats
 
 SPARE = 4  # eigenpairs followed beyond those that are needed
+_LANCZOS_FROM = 100
+
+
+def eigenvalue_seconds(p: int, rank: int) -> float:
+    """Return about the time that the eigenvalues take, from a factor with `rank` columns."""
+    return 1e-10 * p * rank**2
+
+
+def top_eigenvector(product: Callable[[Floats], Floats], p: int, scale: float) -> Floats:
+    """Return the leading eigenvector of a matrix with entries up to `scale`, from its products."""
+    if p < _LANCZOS_FROM:
+        return np.asarray(np.linalg.eigh(product(np.eye(p)))[1][:, -1], float)
+    from scipy.sparse.linalg import LinearOperator, eigsh
+
+    # The shift keeps Lanczos going where the matrix is zero.
+    operator = LinearOperator((p, p), lambda v: product(v) / (scale or 1.0) + v, dtype=float)
+    start = np.random.default_rng(0).standard_normal(p)
+    return np.asarray(eigsh(operator, k=1, which="LA", v0=start, tol=1e-12)[1][:, 0], float)
 
 
 def _is_small(M: Floats, count: int, depth: int) -> bool:
@@ -30,6 +49,8 @@ def leading(
     size = len(M)
     if _is_small(M, count, depth):
         if coarse and size > 60:
+            from scipy.linalg import eigh
+
             values, vectors = eigh(M.astype(np.float32), driver="evd", check_finite=False)
         else:
             values, vectors = np.linalg.eigh(M)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
+from cvxspca.backends import FASTEST, SolverChoice
 from cvxspca.base.arrays import Floats
 from cvxspca.base.parameters import real_number, require_n_jobs
 from cvxspca.problem import Problem
@@ -15,8 +16,7 @@ class Request:
 
     gap: float
     absolute_gap: float = 0.0
-    solver: str | None = None
-    solver_options: Mapping[str, Any] | None = None
+    solver: SolverChoice = FASTEST
     n_jobs: int | None = None
     start: Floats | None = None  # a feasible point so good that no local search need come first
     is_brief: bool = False  # for q = 0: give up on a hard size after a small, fixed amount of work
@@ -33,12 +33,8 @@ class Request:
         """Check the keywords of `solve`, and fill in the default gap."""
         default = 1e-4 if problem.q else 1e-6
         require_n_jobs(n_jobs)
-        if solver is not None:
-            from cvxspca.backends import usable_solver
-
-            solver = usable_solver(solver)
         gap = default if gap is None else real_number("gap", gap, 0, 1)
-        return cls(gap, 0.0, solver, solver_options, n_jobs)
+        return cls(gap, 0.0, SolverChoice.stated(solver, solver_options), n_jobs)
 
     def cutoff(self, value: float) -> float:
         """Return the highest bound that would end the search, with a little room for rounding."""

@@ -50,6 +50,11 @@ def hyperbolic_multipliers(cone: cp.Constraint) -> tuple[Floats, Floats, Floats]
     return 2 * body[:, :-1], head + body[:, -1], head - body[:, -1]
 
 
+def power_mean(w: cp.Expression, x: cp.Expression, y: cp.Expression, a: float) -> cp.Constraint:
+    """Return |w| ≤ x^a y^(1 − a). For a = 1/2 that is a cone which more solvers take."""
+    return hyperbolic(w, x, y) if a == 0.5 else cp.PowCone3D(x, y, w, a)
+
+
 def pairs(p: int) -> tuple[Any, Any]:
     """Return the rows and columns above the diagonal; for p = 1, the one entry there is."""
     rows, columns = np.triu_indices(p, min(1, p - 1))

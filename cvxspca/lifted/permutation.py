@@ -28,7 +28,7 @@ def build(S: Floats, problem: Problem) -> Program:
     X = cp.Variable((p, p), symmetric=True, name="X")
     Y = cp.Variable((p, p), symmetric=True, name="Y")
     U = cp.Variable((k, k), symmetric=True, name="U")
-    T = cp.Variable((p, p), nonneg=True, name="T")
+    T = cp.Variable((p, p), name="T")  # with nonneg=True, COPT returns wrong duals
     z = cp.Variable(p, name="z")
     i, j = pairs(p)
 
@@ -44,7 +44,7 @@ def build(S: Floats, problem: Problem) -> Program:
     products = hyperbolic(Y[i, j], T[i, j], T[j, i])
     row_sums = cp.sum(T, axis=1) == z
     indicated = [z <= 1, cp.sum(z) <= k, products, row_sums, diagonal(T) == diagonal(Y)]
-    indicated += [diagonal(Y)[None, :] >= T, cp.sum(T, axis=0) <= k * diagonal(Y)]
+    indicated += [T >= 0, diagonal(Y)[None, :] >= T, cp.sum(T, axis=0) <= k * diagonal(Y)]
 
     def multipliers() -> dict[str, Floats]:
         W, G = magnitudes.multiplier, np.zeros((p, p))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
 from cvxspca.base.arrays import Floats
 from cvxspca.base.errors import InputError
@@ -16,12 +16,26 @@ def _build(name: str, S: Floats, problem: Any) -> Program:
     return program
 
 
-def _from_file(name: str, summary: str, **traits: Any) -> Relaxation:
+class Method(NamedTuple):
+    """The module of `cvxspca.sdp` whose `solve` is run, and whether it has a native solver."""
+
+    module: str = "whole"
+    native: bool = False
+
+
+WHOLE, _L1_FORMS = Method(), Method("l1_forms", native=True)
+METHODS: dict[str, Method] = {}  # of the built-in relaxations
+
+
+def _from_file(name: str, summary: str, method: Method = WHOLE, **traits: Any) -> Relaxation:
+    METHODS[name] = method
     return Relaxation(name, partial(_build, name), summary, **traits)
 
 
 _TABLE = (
-    _from_file("basic", "d'Aspremont's SDP: the sum of all |X_ij| is bounded", every_q=True),
+    _from_file(
+        "basic", "d'Aspremont's SDP: the sum of all |X_ij| is bounded", _L1_FORMS, every_q=True
+    ),
     _from_file("boolean", "indicators of the support bound each entry"),
     _from_file("strengthened", "boolean and basic, with a cone on each row"),
     _from_file("soc", "strengthened, with 2 x 2 minors in place of the PSD cone"),
@@ -29,14 +43,15 @@ _TABLE = (
     _from_file("spartrahedron", "k Diag(X) - X is positive semidefinite"),
     _from_file("permutation", "a second lifting, of the sorted magnitudes"),
     _from_file("tightened", "the exact l1 maximum, and its products", every_q=True),
-    _from_file("l1", "a penalty on the sum of all |X_ij|", every_q=True, penalty="l1"),
-    _from_file("fantope", "l1 for a subspace of several components", every_q=True, penalty="l1"),
+    _from_file("l1", "a penalty on the sum of all |X_ij|", _L1_FORMS, every_q=True, penalty="l1"),
+    _from_file(
+        "fantope", "l1 for a subspace of several components", _L1_FORMS, every_q=True, penalty="l1"
+    ),
     _from_file("l0", "a penalty on the number of variables", penalty="l0"),
 )
 
 RELAXATIONS = {relaxation.name: relaxation for relaxation in _TABLE}
-BUILT_IN = frozenset(RELAXATIONS)
-ON_WORKING_SETS = ("basic", "l1", "fantope")
+NATIVELY_SOLVED = tuple(name for name, method in METHODS.items() if method.native)
 
 
 def find(relaxation: object) -> Relaxation:
@@ -115,7 +130,7 @@ def _check_plugin(relaxation: Relaxation) -> None:
     complete = isinstance(relaxation, Relaxation) and callable(relaxation.build)
     if not (complete and isinstance(relaxation.name, str)):
         raise InputError("expected Relaxation(name, build), with a string and a function")
-    if relaxation.name in BUILT_IN:
+    if relaxation.name in METHODS:
         raise InputError(f"the name {relaxation.name!r} belongs to a built-in relaxation")
     if relaxation.penalty:
         raise InputError("a relaxation of your own takes k, or q and rho, and no penalty")

@@ -6,10 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from cvxspca.base.arrays import Floats, Ints, frozen
+from cvxspca.base.clock import Status
 from cvxspca.base.errors import InputError
 from cvxspca.covariance import MAX_DENSE
 from cvxspca.solution import Solution
 
+NO_RELAXATION = "no relaxation: a feasible vector does better than its value"
 _RANK_CUT = 1e-3  # of the largest eigenvalue: above what a solver leaves at the default gap
 
 
@@ -29,6 +31,9 @@ class RelaxedSolution(Solution):
     converged : bool
         Whether the relaxation was solved: X is feasible to the solver's tolerance, and
         `lifted_value` is within the requested gap of `upper_bound`.
+    cuts_off : bool
+        Whether a program of your own proved to be no relaxation: its value is below that of a
+        feasible vector. Then `upper_bound` is the exact search's, and `status` is never "optimal".
     eigenvector : ndarray of shape (p,)
         The leading eigenvector of X, before it was made feasible and polished.
     components : ndarray of shape (n_components, p)
@@ -48,10 +53,20 @@ class RelaxedSolution(Solution):
     solver: str
     lifted_value: float
     converged: bool
+    cuts_off: bool = False
     eigenvector: Floats
     components: Floats
     active: Ints
     block: Floats
+
+    @property
+    def status(self) -> Status:
+        """Optimal if the relaxation was tight; otherwise the reason that `gap` is open."""
+        return Status.BOUNDED if self.cuts_off else super().status
+
+    @property
+    def _point(self) -> Floats:
+        return self.components
 
     @cached_property
     def lifted(self) -> Floats:
@@ -74,6 +89,7 @@ class RelaxedSolution(Solution):
     def facts(self) -> list[tuple[str, str]]:
         """Return the labelled lines that head the printed table."""
         caveat = "" if self.converged else " (not confirmed by the bound)"
+        caveat = f" ({NO_RELAXATION})" if self.cuts_off else caveat
         return [
             ("relaxation", f"{self.relaxation}, solved by {self.solver}"),
             *super().facts(),

@@ -1,16 +1,11 @@
 """A program on S scaled to order one, where solvers are reliable, read back in the units of S."""
 
-from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import cvxpy as cp
 import numpy as np
 
-from cvxspca.backends.job import Step
-from cvxspca.backends.run import run
 from cvxspca.base.arrays import Floats
-from cvxspca.base.clock import Monitor
 from cvxspca.base.errors import InputError, SolverError
 from cvxspca.lifted.program import Program, Relaxation
 from cvxspca.problem import AnyProblem, Problem
@@ -42,19 +37,14 @@ def build_checked(relaxation: Relaxation, S: Floats, problem: AnyProblem) -> Pro
 
 
 class ScaledProgram:
-    """Builds, runs and reads the program."""
+    """Builds and reads the program."""
 
     def __init__(self, relaxation: Relaxation, S: Floats, problem: AnyProblem) -> None:
         self._scale = float(np.abs(S).max()) or 1.0
         if not isinstance(problem, Problem):
             problem = replace(problem, penalty=problem.penalty / self._scale)
         self.program = build_checked(relaxation, S / self._scale, problem)
-
-    def run(
-        self, solver: str, tolerances: Sequence[float], options: Mapping[str, Any], monitor: Monitor
-    ) -> Generator[Step, None, None]:
-        """Solve to each tolerance in turn."""
-        return run(self.program.problem, solver, tolerances, options, monitor)
+        self.problem = self.program.problem
 
     def iterate(self) -> Iterate | None:
         """Return the solver's last iterate, unless it has broken down."""

@@ -1,5 +1,7 @@
 """Solve a relaxation, and round it."""
 
+from importlib import import_module
+
 import numpy as np
 
 from cvxspca.backends import NATIVE
@@ -10,11 +12,11 @@ from cvxspca.certificates.format import Certificate
 from cvxspca.covariance import Covariance
 from cvxspca.heuristics.lifted import leading_eigenvectors, round_lifted, widened
 from cvxspca.lifted.program import Relaxation
-from cvxspca.lifted.registry import ON_WORKING_SETS
+from cvxspca.lifted.registry import METHODS, NATIVELY_SOLVED, WHOLE
 from cvxspca.problem import AnyProblem, Problem
-from cvxspca.sdp.on_working_sets import solve_on_working_sets
+from cvxspca.sdp.outcome import LiftedOutcome
 from cvxspca.sdp.result import RelaxedSolution
-from cvxspca.sdp.settings import Settings, Solved
+from cvxspca.sdp.settings import Settings
 from cvxspca.solution import oriented
 
 
@@ -24,18 +26,17 @@ def solve_relaxation(
     problem: AnyProblem,
     settings: Settings,
     monitor: Monitor,
-) -> Solved:
-    """Solve on working sets where the relaxation allows it, and otherwise whole."""
-    if relaxation.name in ON_WORKING_SETS:
-        return solve_on_working_sets(covariance, relaxation, problem, settings, monitor)
-    if settings.solver == NATIVE:
+) -> LiftedOutcome:
+    """Solve by the method that the registry names, and a plug-in whole."""
+    method = METHODS.get(relaxation.name, WHOLE)
+    if settings.solver.name == NATIVE and not method.native:
         raise SolverError(
-            f"the native solver takes only {', '.join(ON_WORKING_SETS)}; "
+            f"the native solver takes only {', '.join(NATIVELY_SOLVED)}; "
             f"for {relaxation.name} name SCS or CLARABEL, or leave the solver out"
         )
-    from cvxspca.sdp.whole import solve_whole
-
-    return solve_whole(covariance, relaxation, problem, settings, monitor)
+    solve = import_module(f"cvxspca.sdp.{method.module}").solve
+    outcome: LiftedOutcome = solve(covariance, relaxation, problem, settings, monitor)
+    return outcome
 
 
 def rounded(
@@ -44,15 +45,15 @@ def rounded(
     problem: AnyProblem,
     settings: Settings,
     monitor: Monitor,
-    solved: Solved,
+    outcome: LiftedOutcome,
 ) -> RelaxedSolution:
     """Round the lifted matrix, and state the result."""
-    outcome = solved.outcome
     count = 1 if isinstance(problem, Problem) else problem.n_components
     on_active = leading_eigenvectors(outcome.block, count, monitor)
     vectors = widened(on_active, outcome.active, covariance.p)
     components, value = round_lifted(covariance, problem, vectors, monitor)
-    attained = (solved.value, value) if solved.rough else (solved.value,)
+    attained = (outcome.value, value) if outcome.rough else (outcome.value,)
+    met = all(settings.meets(x, outcome.proof.bound, covariance) for x in attained)
     return RelaxedSolution(
         loadings=components[0],
         names=covariance.names,
@@ -62,9 +63,10 @@ def rounded(
         stop=outcome.stop,
         seconds=monitor.elapsed,
         relaxation=relaxation.name,
-        solver=solved.solver,
-        lifted_value=solved.value,
-        converged=all(settings.meets(x, outcome.proof.bound, covariance) for x in attained),
+        solver=outcome.solver,
+        lifted_value=outcome.value,
+        converged=met and not outcome.cuts_off,
+        cuts_off=outcome.cuts_off,
         eigenvector=frozen(oriented(vectors[0])),
         components=frozen(np.array([oriented(row) for row in components])),
         active=frozen(outcome.active),

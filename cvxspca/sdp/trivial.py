@@ -2,17 +2,50 @@
 
 import numpy as np
 
+from cvxspca.base.clock import Monitor
+from cvxspca.base.spectrum import eigenvalue_seconds
+from cvxspca.certificates import eigenvalue, threshold
 from cvxspca.certificates.lifted import l0
 from cvxspca.certificates.proof import Proof
-from cvxspca.certificates.threshold import proof_from_dual
 from cvxspca.covariance import Covariance
+from cvxspca.covariance.storage import Factored
 from cvxspca.problem import AnyProblem, Problem
 
+_MOMENT = 0.35  # seconds of work that may follow a stop
+_ENTRIES_IN_A_MOMENT = 3e7
+_ROWS_PER_ENTRY = 50  # of wide data, whose products cost about as much as reading an entry
 
-def trivial_proof(covariance: Covariance, problem: AnyProblem) -> Proof:
-    """Return the better of plain PCA's bound and the one from the largest entries of S."""
+
+def trivial_proof(covariance: Covariance, problem: AnyProblem, monitor: Monitor) -> Proof:
+    """Return the better of plain PCA's bound and that of the largest entries, as time allows."""
     if not isinstance(problem, Problem) and problem.norm == "l0":
         return Proof("l0", {}, l0.check(covariance, problem, {}))
-    off_diagonal = covariance.dense() - np.diag(covariance.diagonal)
-    proofs = (proof_from_dual(covariance, problem, U) for U in (0 * off_diagonal, off_diagonal))
-    return min(proofs, key=lambda proof: proof.bound)
+    p, storage = covariance.p, covariance.storage
+    rank = min(p, storage.factor.shape[1]) if isinstance(storage, Factored) else p
+    seconds = _MOMENT + (0 if monitor.stop else min(monitor.remaining, _MOMENT))
+
+    def clipped(level: float, core: int) -> Proof:
+        dual = threshold.Dual(level, np.arange(core), np.zeros((0, p)), covariance.scale - level)
+        return dual.proof(threshold.check(covariance, problem, dual.proof(np.inf).arrays))
+
+    entries = p**2 * (1 if covariance.is_dense else 1 + rank / _ROWS_PER_ENTRY)
+    proofs, is_readable = [], entries <= _ENTRIES_IN_A_MOMENT
+    if isinstance(problem, Problem):
+        proofs.append(clipped(_off_diagonal(covariance) if is_readable else covariance.scale, 0))
+        if eigenvalue_seconds(p, rank) <= seconds:
+            proofs.append(Proof(eigenvalue.KIND, {}, eigenvalue.check(covariance, problem, {})))
+    elif 2 * eigenvalue_seconds(p, p) <= seconds:
+        proofs += [clipped(problem.penalty, p), clipped(0.0, p)]
+    elif is_readable:
+        proofs.append(clipped(problem.penalty, 0))
+    return min(proofs, key=lambda proof: proof.bound, default=Proof(threshold.KIND, {}, np.inf))
+
+
+def _off_diagonal(covariance: Covariance) -> float:
+    """Return the largest magnitude off the diagonal."""
+    largest = 0.0
+    for start, rows in covariance.row_blocks():
+        sizes = np.abs(rows)
+        np.fill_diagonal(sizes[:, start:], 0)
+        largest = max(largest, float(sizes.max()))
+    return largest

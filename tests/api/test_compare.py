@@ -64,7 +64,7 @@ def test_rows_say_why_they_have_no_answer():
     assert "ZeroDivisionError" in table["note"][1]
     late = cs.compare(S[:9, :9], 3, relaxations=["soc"], time_limit=0).iloc[0]
     assert late["status"] == "time_limit"
-    assert late["upper_bound"] >= late["optimum"]
+    assert late[["upper_bound", "value", "rank", "gap", "lifted_value"]].isna().all()
 
 
 @pytest.mark.parametrize(
@@ -99,6 +99,16 @@ def test_an_invalid_plugin_gets_no_false_bound(pitprops):
     assert relaxed.lifted_value < 2
     assert not relaxed.converged
     assert relaxed.upper_bound >= cs.verify(pitprops, relaxed.certificate) >= 3.406154
+
+
+def test_a_program_that_cuts_off_the_answer_is_no_relaxation(pitprops):
+    wrong = plugin("wrong", lambda X, k: [k * cp.diag(cp.diag(X)) >> X, X[0, 0] == 0])
+    relaxed = cs.relax(pitprops, wrong, k=5)
+    assert (relaxed.cuts_off, relaxed.status, relaxed.converged) == (True, "bounded", False)
+    assert "no relaxation" in str(relaxed)
+    table = cs.compare(pitprops, 5, relaxations=[wrong, VALID])
+    assert table["status"].tolist() == ["no_relaxation", "solved"]
+    assert table["upper_bound"].idxmin() == table["gap"].idxmin() == 1
 
 
 def test_a_plugin_may_bring_multipliers(pitprops):

@@ -104,6 +104,21 @@ def test_no_time_still_gives_a_point_and_a_bound(name):
     assert relaxed.value <= cs.verify(S, relaxed.certificate)
 
 
+@pytest.mark.parametrize("wide", [False, True])
+def test_no_bound_is_worse_than_a_trivial_one(wide):
+    X = np.random.default_rng(0).standard_normal((20, 1200 if wide else 300))
+    X[:, 0] *= 100
+    covariance = cs.Covariance.from_data(X)
+    plain = np.linalg.norm(X - X.mean(axis=0), 2) ** 2 / 19
+    results = [
+        cs.relax(covariance, "basic", k=30, time_limit=0),
+        cs.solve(covariance, q=0.5, rho=10, time_limit=0),
+        *cs.penalty_path(covariance, [0.1, 1], time_limit=0),
+    ]
+    for result in results:
+        assert cs.verify(covariance, result.certificate) <= result.upper_bound <= 1.001 * plain
+
+
 def test_wide_data_forms_no_square_matrix():
     X = np.random.default_rng(0).standard_normal((20, 6000))
     X[:, :5] += 4 * X[:, [0]]

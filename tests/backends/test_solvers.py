@@ -1,15 +1,17 @@
 """Choosing, instructing and stopping the solvers."""
 
 import math
-import subprocess
+import multiprocessing
 import tracemalloc
 
 import cvxpy as cp
 import numpy as np
+import psutil
 import pytest
 
 import cvxspca as cs
-from cvxspca.backends import memory, run, usable_solver
+from cvxspca.backends import SolverChoice, memory, run
+from cvxspca.backends.choice import usable_solver
 from cvxspca.backends.job import Job
 from cvxspca.backends.options import BACKENDS, backend
 from cvxspca.base.clock import Monitor
@@ -21,24 +23,18 @@ SEMIDEFINITE = [name for name, info in SOLVERS.items() if info.usable and "PSD" 
 
 @pytest.fixture
 def in_worker(monkeypatch):
-    """Send every program to another process, and collect those processes."""
-    workers, start = [], subprocess.Popen
-
-    def recorded(*args, **kwargs):
-        workers.append(start(*args, **kwargs))
-        return workers[-1]
-
+    """Send every program to another process, and return a way to list those that are alive."""
     monkeypatch.setattr(run, "_IN_PLACE", 0)
     monkeypatch.setattr(run, "_IN_PLACE_SPARSE", 0)
-    monkeypatch.setattr(subprocess, "Popen", recorded)
-    return workers
+    before = set(multiprocessing.active_children())
+    return lambda: [psutil.Process(x.pid) for x in {*multiprocessing.active_children()} - before]
 
 
 @pytest.mark.parametrize("solver", SEMIDEFINITE)
 @pytest.mark.parametrize(("name", "expected"), [("basic", 3.45810), ("strengthened", 3.43026)])
 def test_each_usable_solver_is_the_one_that_runs(pitprops, solver, name, expected, monkeypatch):
-    used, steps = set(), Job.steps
-    monkeypatch.setattr(Job, "steps", lambda job, *a: used.add(job.solver) or steps(job, *a))
+    used, steps = set(), Job.attempts
+    monkeypatch.setattr(Job, "attempts", lambda job, *a: used.add(job.solver) or steps(job, *a))
     relaxed = cs.relax(pitprops, name, k=5, solver=solver.lower())
     assert used == {relaxed.solver} == {solver}
     assert relaxed.upper_bound == pytest.approx(expected, rel=1e-4)
@@ -109,13 +105,14 @@ def test_mosek_is_given_the_program_and_the_options(pitprops, tmp_path):
     options = {"save_file": file, "mosek_params": {"MSK_IPAR_NUM_THREADS": 1}}
     program = cs.formulate(pitprops, "spartrahedron", k=5).problem
     try:
-        list(run.run(program, "MOSEK", [1e-6], options, Monitor(100)))
+        Job(program, "MOSEK", [], options, Monitor(100))._attempt(1e-10)
     except cs.SolverError as error:  # the task is saved before the licence is checked
         assert not SOLVERS["MOSEK"].usable, error  # noqa: PT017
     with mosek.Task() as task:
         task.readdata(file)
         assert [task.getdimbarvarj(j) for j in range(task.getnumbarvar())] == [13, 13]
-        assert task.getdouparam(mosek.dparam.intpnt_co_tol_rel_gap) == 1e-6
+        assert task.getdouparam(mosek.dparam.intpnt_co_tol_rel_gap) == 1e-10
+        assert task.getdouparam(mosek.dparam.basis_tol_x) == 1e-6  # the default
         assert 0 < task.getdouparam(mosek.dparam.optimizer_max_time) <= 100
         assert task.getintparam(mosek.iparam.num_threads) == 1
     assert options["mosek_params"] == {"MSK_IPAR_NUM_THREADS": 1}
@@ -130,7 +127,7 @@ def test_mosek_is_given_the_program_and_the_options(pitprops, tmp_path):
     ],
 )
 def test_too_large_is_refused_before_the_memory_is_taken(p, name, stated, monkeypatch):
-    monkeypatch.setattr(memory, "allowance", lambda: 8e9)
+    monkeypatch.setattr(memory, "allowance", lambda choice: 8e9)
     data = np.random.default_rng(0).standard_normal((160 if p < 1000 else 3, p))
     covariance = cs.Covariance.from_data(data)
     cs.relax(np.eye(2), "soc", k=1)  # imports
@@ -145,7 +142,7 @@ def test_too_large_is_refused_before_the_memory_is_taken(p, name, stated, monkey
 def test_a_worker_gives_the_same_answer(pitprops, in_worker):
     relaxed = cs.relax(pitprops, "permutation", k=5, solver_options={"verbose": True}, solver="SCS")
     assert relaxed.upper_bound == pytest.approx(3.40615, rel=1e-4)
-    assert [worker.poll() is not None for worker in in_worker] == [True]
+    assert not in_worker()
 
 
 def test_ctrl_c_ends_the_worker(in_worker, monkeypatch):
@@ -154,13 +151,58 @@ def test_ctrl_c_ends_the_worker(in_worker, monkeypatch):
     relaxed = cs.relax(S, "perspective", k=4)
     assert relaxed.status == "interrupted"
     assert relaxed.value <= cs.verify(S, relaxed.certificate)
-    assert [worker.poll() is not None for worker in in_worker] == [True]
+    assert not in_worker()
 
 
 def test_a_worker_that_dies_is_reported(pitprops, in_worker, monkeypatch):
-    monkeypatch.setattr(Monitor, "report", lambda monitor, message: in_worker[0].kill())
+    monkeypatch.setattr(Monitor, "report", lambda monitor, message: [x.kill() for x in in_worker()])
     with pytest.raises(cs.SolverError, match="ended early"):
         cs.relax(pitprops, "soc", k=4)
+
+
+def test_a_worker_that_outgrows_its_estimate_fails_alone(pitprops, in_worker, monkeypatch):
+    monkeypatch.setattr("cvxspca.api.compare._ROW_BYTES", 3e7)  # less than any Python process
+    slow = cs.Relaxation("slow", cs.relaxations()["permutation"].build)
+    table = cs.compare(random_matrix(0, 20, "noise"), 4, relaxations=[slow, "basic"])
+    assert table["status"].tolist() == ["failed", "solved"]
+    assert "more memory than the limit" in table["note"][0]
+    assert not in_worker()
+
+
+@pytest.mark.parametrize("solver", SEMIDEFINITE)
+def test_each_usable_solver_gives_duals_that_prove_its_value(pitprops, solver):
+    S = pitprops.iloc[:7, :7]
+    for name in ("permutation", "perspective", "tightened"):
+        relaxed = cs.relax(S, name, k=3, solver=solver)
+        assert relaxed.converged
+        assert relaxed.upper_bound == pytest.approx(cs.relax(S, name, k=3).upper_bound, rel=2e-4)
+    assert cs.solve(S, q=0.5, rho=2, solver=solver).status == "optimal"
+    if "power" not in SOLVERS[solver].takes:
+        with pytest.raises(cs.SolverError, match="no power cone"):
+            cs.relax(S, "perspective", q=0.5, rho=2, solver=solver)
+
+
+def test_a_tolerance_that_fails_is_loosened(pitprops, monkeypatch):
+    solve = Job._solve
+    monkeypatch.setattr(Job, "_solve", lambda job, x: solve(job, x) if x > 5e-7 else 1 / 0)
+    relaxed = cs.relax(pitprops, "spartrahedron", k=5, solver="CLARABEL")
+    assert relaxed.converged
+    assert relaxed.upper_bound == pytest.approx(3.40984, rel=1e-4)
+
+
+def test_an_iterate_that_is_only_accepted_is_not_vouched_for(pitprops):
+    program = cs.formulate(pitprops, "spartrahedron", k=5).problem
+    [attempt] = run.run(program, SolverChoice("SCS", {"max_iters": 20}), [1e-6, 1e-7], Monitor())
+    assert (attempt.solution.status, attempt.reached) == ("optimal_inaccurate", math.inf)
+
+
+@pytest.mark.parametrize("function", [cs.solve, cs.relax])
+@pytest.mark.parametrize(
+    ("solver", "options"), [(None, {"a": 1}), ("native", {"a": 1}), ("SCS", 3)]
+)
+def test_every_entry_point_checks_options_alike(pitprops, function, solver, options):
+    with pytest.raises(cs.InputError, match="solver_options"):
+        function(pitprops, k=3, solver=solver, solver_options=options)
 
 
 def test_ctrl_c_that_scs_catches_is_an_interruption(pitprops, monkeypatch):

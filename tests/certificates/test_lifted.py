@@ -9,12 +9,11 @@ from hypothesis import strategies as st
 
 import cvxspca as cs
 from cvxspca.certificates.lifted.rows import _peak
-from cvxspca.lifted.registry import ON_WORKING_SETS
 from tests.certificates import forgery
 from tests.lifted.cases import ALL, CONSTRAINED, best_with_l0_penalty, keywords
 from tests.reference import brute_force, random_matrix
 
-WHOLE = [name for name in ALL if name not in ON_WORKING_SETS]
+WHOLE = [name for name in ALL if name not in ("basic", "l1", "fantope")]
 
 
 def proven(S, certificate, **changes):

@@ -11,7 +11,7 @@ from cvxspca.certificates.lq.leaf import Bounder, Leaf, Multipliers
 from cvxspca.certificates.lq.region import Kind, Region, Split, largest_l1_norm
 from cvxspca.certificates.lq.scalar import peak, peak_over_norms
 from cvxspca.certificates.lq.tree import check
-from cvxspca.exact.lq import outside, plan
+from cvxspca.exact.lq import outside, region_plan
 from tests.exact.lq.cases import EXPONENTS, made_feasible, random_case, sampled_points, values
 from tests.reference import random_matrix
 
@@ -44,7 +44,7 @@ def corrupted(leaf, rng):
 def test_every_leaf_bounds_its_region_however_it_is_corrupted(monkeypatch, listed, near):
     monkeypatch.setattr(neighbours, "_LISTED", listed)
     monkeypatch.setattr(outside, "_NEAR", (near,))
-    monkeypatch.setattr(plan, "_SPARE", 0)
+    monkeypatch.setattr(region_plan, "_SPARE", 0)
     evaluate, seen, tested = Bounder.evaluate, [], 0
     monkeypatch.setattr(Bounder, "evaluate", lambda *call: seen.append(call) or evaluate(*call))
     for seed in range(listed + near, listed + near + 40):

@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from cvxspca.api.compare import compare
 from cvxspca.base.clock import Status
-from cvxspca.base.printing import aligned
+from cvxspca.base.printing import aligned, rounded_up
 from cvxspca.cli import keywords
 from cvxspca.cli.outputs import Outputs
 from cvxspca.cli.report import Report, as_columns
@@ -41,9 +41,12 @@ def run(options: Namespace) -> Report:
     outputs.plot("plot", "comparison", table)
     budget = table.columns[0]
     shown = {name: form for name, form in _FORMATS.items() if name != "note" or table.note.any()}
+    printed = [
+        row | {"upper_bound": row["upper_bound"] and rounded_up(row["upper_bound"])} for row in rows
+    ]
     blocks = (
         f"{budget} = {size:g}: the best component found has value {optimum:.7g}\n"
-        + aligned([row for row in rows if row[budget] == size], shown)
+        + aligned([row for row in printed if row[budget] == size], shown)
         for size, optimum in {row[budget]: row["optimum"] for row in rows}.items()
     )
     interrupted = any(row["status"] == Status.INTERRUPTED for row in rows)

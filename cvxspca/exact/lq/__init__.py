@@ -1,16 +1,18 @@
 """The search for q > 0."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 from cvxspca.base.clock import Monitor
 from cvxspca.base.threads import one_thread
 from cvxspca.certificates.lq.leaf import Bounder
 from cvxspca.covariance import Covariance
-from cvxspca.exact.lq.search import Search
+from cvxspca.exact.lq.search import BudgetSearch
 from cvxspca.exact.outcome import Outcome
 from cvxspca.exact.request import Request
 from cvxspca.problem import Problem
+from cvxspca.sdp.trivial import trivial_proof
 
 
 @one_thread()
@@ -18,8 +20,9 @@ def search_path(
     covariance: Covariance, problems: Sequence[Problem], request: Request, monitor: Monitor
 ) -> list[Outcome]:
     """Solve in order of rho, each from the last. Time that one leaves over goes to the others."""
+    problems[0].require_only("the search for q > 0", "include", "nonnegative")
     bounder = Bounder(covariance, problems[0].nonnegative)
-    searches = [Search(bounder, problem, request) for problem in problems]
+    searches = [BudgetSearch(bounder, problem, request) for problem in problems]
     rising = sorted(searches, key=lambda search: search.problem.rho)
     waiting = rising
     while waiting:
@@ -31,4 +34,9 @@ def search_path(
         waiting = [] if monitor.stop else [search for search in waiting if not search.finished]
     for smaller, larger in pairwise(rising):
         larger.incumbent.keep(smaller.incumbent.loadings)
-    return [search.outcome(monitor) for search in searches]
+    outcomes = [search.outcome(monitor) for search in searches]
+    if all(search.is_closed for search in searches):
+        return outcomes
+    # A proof for the largest budget holds for all of them.
+    trivial = trivial_proof(covariance, rising[-1].problem, monitor)
+    return [replace(x, proof=min(x.proof, trivial, key=lambda p: p.bound)) for x in outcomes]

@@ -21,7 +21,7 @@ _NEAR = (40, 400)  # the most variables that are bounded by an eigenvalue: at fi
 
 
 @dataclass(frozen=True, eq=False)
-class Completion:
+class CompletedLeaf:
     """A leaf, how far the variables outside are from adding nothing, and each one's blame."""
 
     leaf: Leaf
@@ -31,7 +31,7 @@ class Completion:
 
 def complete(
     bounder: Bounder, region: Region, working: Ints, prices: Multipliers, room: float
-) -> Completion:
+) -> CompletedLeaf:
     """Choose the level for the pairs outside, the near variables and their pulls.
 
     The bound may rise by `room`. That buys curvature: in P, for the pulls to lean on, and in each
@@ -40,7 +40,7 @@ def complete(
     slack, p = prices.slack + 0.7 * room * np.eye(len(working)), bounder.covariance.p
     prices = prices._replace(slack=slack, norm_price=prices.norm_price + room)
     if len(working) == p:
-        return Completion(Leaf.bare(working, prices), 0.0, np.zeros(p))
+        return CompletedLeaf(Leaf.bare(working, prices), 0.0, np.zeros(p))
     outside, tried = _Outside(bounder, region, working, prices), []
     for most in _NEAR:
         overshoot = np.inf
@@ -91,7 +91,7 @@ class _Outside:
         """Return the largest diagonal entry with which a variable adds nothing."""
         return np.asarray(((self.paid - linear[:, None]) / self.y).min(axis=1) + levels)
 
-    def attempt(self, level: float, most: int) -> Completion:
+    def attempt(self, level: float, most: int) -> CompletedLeaf:
         """Complete the leaf with one level, and at most so many near variables."""
         bounder, diagonal = self.bounder, self.bounder.covariance.diagonal
         leaf = replace(self.bare, outside_level=level * self.highest)
@@ -119,4 +119,4 @@ class _Outside:
         top = values.max(initial=-np.inf) + hopeless * np.count_nonzero(clipped > ceilings[near])
         overshoot = max(top, blame.max())
         blame[near] = vectors**2 @ np.maximum(values, 0)
-        return Completion(replace(leaf, ceilings=clipped), overshoot, blame)
+        return CompletedLeaf(replace(leaf, ceilings=clipped), overshoot, blame)

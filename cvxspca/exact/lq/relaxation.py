@@ -1,25 +1,21 @@
 """Solve the relaxation of one region on a working set."""
 
 import operator
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
 
 import numpy as np
 
+from cvxspca.backends import SolverChoice
+from cvxspca.backends.cones import ConeProgram, Goal
+from cvxspca.backends.linear import Unknowns
 from cvxspca.base.arrays import Floats
 from cvxspca.base.clock import Monitor
 from cvxspca.certificates.lq.leaf import Multipliers
 from cvxspca.certificates.lq.region import Count, Region
-from cvxspca.exact.lq.cones import ConeProgram, Goal
-from cvxspca.exact.lq.linear import Unknowns
-from cvxspca.exact.request import Request
 from cvxspca.lifted import simplex
 
 _FLOOR, _TOLERANCE = 50, 0.02  # in multiples of the gap that is allowed
 _AROUND = np.exp([0, *np.outer([-1, 1], 0.004 * 2.0 ** np.arange(8)).ravel()])
-
-_Found: TypeAlias = tuple[simplex.Lifting, Multipliers] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,50 +59,26 @@ class Relaxed:
     counts: tuple[Count, ...]
 
 
-def solve_region(task: Task, request: Request, monitor: Monitor) -> Relaxed | None:
-    """Use the request's solver through CVXPY, or else call one directly. None means no result."""
+def solve_region(task: Task, solver: SolverChoice, monitor: Monitor) -> Relaxed | None:
+    """Return the solver's last iterate, unless it has none."""
     unit = max(float(np.abs(task.S).max()), abs(task.cutoff) / 4, task.allowed) or 1.0
     task = replace(task, S=task.S / unit, cutoff=task.cutoff / unit, allowed=task.allowed / unit)
-    if request.solver:
-        found = _through_cvxpy(task, request.solver, request.solver_options or {}, monitor)
-    else:
-        found = _directly(task, monitor)
-    if not found or not all(np.isfinite(array).all() for part in found for array in part):
-        return None
-    point, multipliers = found
-    value = unit * float(np.vdot(task.S, point.X) + task.floor * (1 - point.norm[0]))
-    multipliers = Multipliers._make(unit * part for part in multipliers)
-    return Relaxed(value, point, multipliers, task.region.counts)
-
-
-def _through_cvxpy(task: Task, solver: str, options: Mapping[str, Any], monitor: Monitor) -> _Found:
-    import cvxpy as cp
-
-    from cvxspca.backends.run import run
-    from cvxspca.lifted.tightened import RegionProgram
-
-    program = RegionProgram(task.region, task.y, task.norms)
-    v = program.v
-    objective = cp.Maximize(cp.vdot(task.S, v.X) - task.floor * v.norm[0])
-    problem = cp.Problem(objective, [*program.constraints, v.norm <= 1])
-    if solver == "SCS":  # its last digits can take very long, and are seldom needed
-        options = {"max_iters": 20_000, **options}
-    steps = list(run(problem, solver, [task.tolerance], options, monitor))
-    if not steps or steps[0].solution is None:
-        return None
-    return simplex.Lifting(*[variable.value for variable in v]), program.multipliers()
-
-
-def _directly(task: Task, monitor: Monitor) -> _Found:
     unknowns = Unknowns()
     v = simplex.Lifting.create(task.region, unknowns.variable)
-    written = simplex.constraints(v, task.region, task.y, task.norms, operator.mul)
-    program = ConeProgram(written, v.X, v.norm, unknowns.count)
+    zero, nonnegative, cones, _ = simplex.constraints(
+        v, task.region, task.y, task.norms, operator.mul
+    )
+    program = ConeProgram(zero, nonnegative, cones, v.X, v.norm, unknowns.count)
     gain = np.zeros(unknowns.count)
     np.add.at(gain, v.X.columns.ravel(), task.S.ravel())
     gain[v.norm.columns] = -task.floor
-    goal = Goal(task.cutoff - task.floor, task.tolerance)
-    if (found := program.maximise(gain, goal, monitor)) is None:
+    found = program.maximise(gain, Goal(task.cutoff - task.floor, task.tolerance), solver, monitor)
+    if found is None:
         return None
     point = simplex.Lifting(*[variable.at(found.unknowns) for variable in v])
-    return point, simplex.multipliers(task.region, found.duals, found.slack)
+    multipliers = simplex.multipliers(task.region, found.duals, found.slack)
+    if not all(np.isfinite(array).all() for array in (*point, *multipliers)):
+        return None
+    value = unit * float(np.vdot(task.S, point.X) + task.floor * (1 - point.norm[0]))
+    multipliers = Multipliers._make(unit * part for part in multipliers)
+    return Relaxed(value, point, multipliers, task.region.counts)

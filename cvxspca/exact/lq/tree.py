@@ -10,26 +10,26 @@ from cvxspca.certificates.lq.leaf import Bounder, Leaf
 from cvxspca.certificates.lq.region import Split
 from cvxspca.certificates.lq.tree import KIND, pack
 from cvxspca.certificates.proof import Proof
-from cvxspca.exact.lq.incumbent import Incumbent
-from cvxspca.exact.lq.plan import Plan
+from cvxspca.exact.lq.best_point import BestPoint
+from cvxspca.exact.lq.region_plan import RegionPlan
 from cvxspca.exact.lq.visit import Visit, visit
 from cvxspca.exact.request import Request
 from cvxspca.problem import Problem
 
 
 @dataclass(eq=False)
-class _Node:
+class _RegionNode:
     """A region's own best proof, and `best`, which is lower if the proofs of its halves are."""
 
-    parent: "_Node | None" = None
+    parent: "_RegionNode | None" = None
     leaf: Leaf | None = None
     own: float = math.inf
     best: float = math.inf
     split: Split | None = None
-    halves: list["_Node"] = field(default_factory=list)
+    halves: list["_RegionNode"] = field(default_factory=list)
 
-    def lineage(self) -> Iterator["_Node"]:
-        node: _Node | None = self
+    def lineage(self) -> Iterator["_RegionNode"]:
+        node: _RegionNode | None = self
         while node:
             yield node
             node = node.parent
@@ -46,14 +46,14 @@ class Tree:
     """The tree of one problem."""
 
     def __init__(
-        self, bounder: Bounder, problem: Problem, incumbent: Incumbent, request: Request
+        self, bounder: Bounder, problem: Problem, incumbent: BestPoint, request: Request
     ) -> None:
         self._bounder, self._incumbent, self._request = bounder, incumbent, request
-        self._root, self._queued, self.solved = _Node(), 0, 0
-        self._waiting: list[tuple[float, int, _Node, Plan]] = []
-        self._queue(self._root, Plan.first(bounder, problem, incumbent.loadings))
+        self._root, self._queued, self.solved = _RegionNode(), 0, 0
+        self._waiting: list[tuple[float, int, _RegionNode, RegionPlan]] = []
+        self._queue(self._root, RegionPlan.first(bounder, problem, incumbent.loadings))
 
-    def _queue(self, node: _Node, plan: Plan) -> None:
+    def _queue(self, node: _RegionNode, plan: RegionPlan) -> None:
         self._queued += 1
         heapq.heappush(self._waiting, (-plan.above, self._queued, node, plan))
 
@@ -72,7 +72,7 @@ class Tree:
             if monitor.stop:
                 self._queue(node, plan)
             elif found.split:
-                node.split, node.halves = found.split, [_Node(node), _Node(node)]
+                node.split, node.halves = found.split, [_RegionNode(node), _RegionNode(node)]
                 for half, following in zip(node.halves, found.plans, strict=True):
                     self._queue(half, following)
             elif found.plans:

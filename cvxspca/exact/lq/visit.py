@@ -8,9 +8,9 @@ import numpy as np
 from cvxspca.base.clock import Monitor
 from cvxspca.certificates.lq.leaf import Bounder, Leaf, Multipliers
 from cvxspca.certificates.lq.region import Split
-from cvxspca.exact.lq.incumbent import Incumbent
-from cvxspca.exact.lq.outside import Completion, complete
-from cvxspca.exact.lq.plan import PATIENCE, Plan
+from cvxspca.exact.lq.best_point import BestPoint
+from cvxspca.exact.lq.outside import CompletedLeaf, complete
+from cvxspca.exact.lq.region_plan import PATIENCE, RegionPlan
 from cvxspca.exact.lq.relaxation import Relaxed, Task, solve_region
 from cvxspca.exact.request import Request
 
@@ -25,11 +25,11 @@ class Visit:
     leaf: Leaf | None = None
     bound: float = math.inf
     split: Split | None = None
-    plans: tuple[Plan, ...] = ()
+    plans: tuple[RegionPlan, ...] = ()
 
 
 def visit(
-    bounder: Bounder, plan: Plan, incumbent: Incumbent, request: Request, monitor: Monitor
+    bounder: Bounder, plan: RegionPlan, incumbent: BestPoint, request: Request, monitor: Monitor
 ) -> Visit:
     """Solve the relaxation on the working set, and work out the bound for all the variables."""
     region, working = plan.region, plan.working
@@ -37,7 +37,7 @@ def visit(
         return Visit()
     S, allowed = bounder.covariance.submatrix(working), incumbent.cutoff - incumbent.value
     task = Task(S, region.on(working), plan.y[working], plan.w, incumbent.cutoff, allowed)
-    if (relaxed := solve_region(task, request, monitor)) is None or monitor.stop:
+    if (relaxed := solve_region(task, request.solver, monitor)) is None or monitor.stop:
         return Visit()
     if relaxed.value > incumbent.value:
         incumbent.offer_lifted(working, relaxed.point.X, monitor)
@@ -67,10 +67,12 @@ def visit(
     return found
 
 
-def _completed(bounder: Bounder, plan: Plan, relaxed: Relaxed, cutoff: float) -> Completion:
+def _completed(
+    bounder: Bounder, plan: RegionPlan, relaxed: Relaxed, cutoff: float
+) -> CompletedLeaf:
     """Extend the multipliers, or else a blend with an ancestor's, which suited those outside."""
 
-    def extended(prices: Multipliers, estimate: float) -> Completion:
+    def extended(prices: Multipliers, estimate: float) -> CompletedLeaf:
         room = _ROOM * max(cutoff - estimate, 0)
         return complete(bounder, plan.region, plan.working, prices, room)
 

@@ -15,7 +15,7 @@ from cvxspca.base.jit import kernel
 from cvxspca.base.spectrum import SPARE, leading, leading_values
 from cvxspca.sdp.admm.anderson import Anderson
 from cvxspca.sdp.admm.projections import fantope_factor, fantope_weights, find_shift
-from cvxspca.sdp.working_sets.program import Point, Program
+from cvxspca.sdp.working_sets.l1_program import L1Point, L1Program
 
 _RELAXATION = 1.8
 _CHECK_EVERY = 10
@@ -43,7 +43,7 @@ class Admm:
     """The iteration on the variables `active`, from a point on some of them and a dual on all."""
 
     def __init__(
-        self, program: Program, active: Ints, S: Floats, start: Point, U: Floats, step: float
+        self, program: L1Program, active: Ints, S: Floats, start: L1Point, U: Floats, step: float
     ) -> None:
         self.program, self.active, self.S, self.level = program, active, S, start.level
         at, rank = np.searchsorted(active, start.active), start.vectors.shape[1]
@@ -97,7 +97,7 @@ class Admm:
         clipped = self.Z.clip(-reach, reach)
         return (self.Z - clipped) * self.radii, clipped * self.step / self.radii
 
-    def _measure(self, depth: int) -> tuple[Point, float, float]:
+    def _measure(self, depth: int) -> tuple[L1Point, float, float]:
         """Return a feasible point, and the shares of its gap that are due to X and to U."""
         program, rank, (Y, U) = self.program, len(self.weights), self._split()
         V = self.vectors[:, :rank] * self.scales[:, None]
@@ -108,7 +108,7 @@ class Admm:
         lagrangian = float(np.vdot(M @ V, V * self.weights)) + program.budget * self.level
         return point, lagrangian - point.value, bound - lagrangian
 
-    def _tune(self, point: Point, primal: float, dual: float) -> None:
+    def _tune(self, point: L1Point, primal: float, dual: float) -> None:
         """Balance the two shares of the gap, at ever longer intervals so that ADMM converges."""
         self.next_tuning = int(1.4 * self.iterations)
         floor = 1e-3 * (primal + dual)
@@ -120,7 +120,7 @@ class Admm:
             scales = (diagonal / (diagonal @ diagonal) + 1e-3) ** 0.3
         self._restart(*self._split(), self.step * change, scales)
 
-    def run(self, tolerance: float, monitor: Monitor) -> tuple[Point, bool]:
+    def run(self, tolerance: float, monitor: Monitor) -> tuple[L1Point, bool]:
         """Return the best X with the best U, and whether their gap is within the tolerance."""
         # To be asked for what seems done already means that Krylov spaces missed an eigenvector.
         exact = len(self.S) if self.gap <= tolerance else 0

@@ -10,13 +10,13 @@ from cvxspca.base.spectrum import SPARE, leading
 from cvxspca.base.threads import one_thread
 from cvxspca.certificates.threshold import Dual
 from cvxspca.covariance import Covariance
-from cvxspca.sdp.working_sets.program import Point, Program
+from cvxspca.sdp.working_sets.l1_program import L1Point, L1Program
 
 _WORK = 5 * 10**8  # multiplications in one call of the kernel
 
 
 @dataclass(frozen=True, eq=False)
-class Completion:
+class CompletedDual:
     """A dual with the working set as its core, and the load of each other variable.
 
     `values` and `vectors` are leading eigenpairs of S − U there.
@@ -88,8 +88,8 @@ def _fit_rows(
 
 @one_thread()
 def complete(
-    covariance: Covariance, program: Program, point: Point, allowance: float
-) -> Completion:
+    covariance: Covariance, program: L1Program, point: L1Point, allowance: float
+) -> CompletedDual:
     """Choose U in the rows that link the working set to other variables.
 
     Let M be S − U on the working set, and t a ceiling just above its d-th eigenvalue. A further
@@ -118,4 +118,4 @@ def complete(
     correction[:, linked], loads[linked] = fitted.T, costs / spread
     correction[:, active] = point.U - S.clip(-level, level)
     dual = Dual(level, active, correction, float(last + headroom))
-    return Completion(dual, loads, values, vectors)
+    return CompletedDual(dual, loads, values, vectors)

@@ -9,7 +9,7 @@ from cvxspca.base.arrays import Floats, Ints, largest
 from cvxspca.base.clock import Monitor
 from cvxspca.base.spectrum import leading
 from cvxspca.sdp.admm.projections import fantope_factor, fantope_weights
-from cvxspca.sdp.working_sets.program import Point, Program
+from cvxspca.sdp.working_sets.l1_program import L1Point, L1Program
 
 # Takes S on a working set and a relative tolerance. Returns X and the dual matrix U of the ℓ1
 # term, or None if the monitor stopped it with nothing to show.
@@ -18,7 +18,9 @@ Inner: TypeAlias = Callable[[Floats, float, Monitor], tuple[Floats, Floats] | No
 _LOOSEST, _TIGHTEST = 1e-4, 1e-10
 
 
-def repaired(program: Program, active: Ints, S: Floats, X: Floats, U: Floats, rank: int) -> Point:
+def repaired(
+    program: L1Program, active: Ints, S: Floats, X: Floats, U: Floats, rank: int
+) -> L1Point:
     """Return a point near X and U, which need not be feasible, of about this rank at most."""
     X, U = (X + X.T) / 2, (U + U.T) / 2
     values, vectors = leading(X, X[:, largest(X.diagonal(), rank)], rank, 3)
@@ -36,11 +38,11 @@ def repaired(program: Program, active: Ints, S: Floats, X: Floats, U: Floats, ra
 class External:
     """The caller's solver on one working set."""
 
-    def __init__(self, inner: Inner, program: Program, active: Ints, S: Floats) -> None:
+    def __init__(self, inner: Inner, program: L1Program, active: Ints, S: Floats) -> None:
         self.inner, self.program, self.active, self.S = inner, program, active, S
         self.accuracy = 10 * _LOOSEST
 
-    def run(self, tolerance: float, monitor: Monitor) -> tuple[Point | None, bool]:
+    def run(self, tolerance: float, monitor: Monitor) -> tuple[L1Point | None, bool]:
         """Return the solver's point, and whether it could be asked for a better one."""
         # Its tolerance is on residuals, which the gap exceeds many times.
         wanted = 0.1 * tolerance / (np.abs(self.S).max() or 1.0)

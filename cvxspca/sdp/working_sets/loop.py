@@ -2,25 +2,26 @@
 
 import numpy as np
 
+from cvxspca.backends import NATIVE
 from cvxspca.base.arrays import EPS, Floats, Ints, largest
 from cvxspca.base.clock import Monitor, Status
 from cvxspca.base.errors import InputError
+from cvxspca.base.spectrum import eigenvalue_seconds
 from cvxspca.base.threads import threads_for
 from cvxspca.certificates import threshold
 from cvxspca.covariance import Covariance
-from cvxspca.problem import AnyProblem
+from cvxspca.problem import AnyProblem, Problem
 from cvxspca.sdp.admm.iteration import Admm
 from cvxspca.sdp.outcome import LiftedOutcome
 from cvxspca.sdp.working_sets.external import External, Inner, repaired
-from cvxspca.sdp.working_sets.program import Point, Program
-from cvxspca.sdp.working_sets.prover import Prover, Verdict
+from cvxspca.sdp.working_sets.l1_program import L1Point, L1Program
+from cvxspca.sdp.working_sets.prover import ThresholdProver, Verdict
 from cvxspca.sdp.working_sets.rank_one import ascend
 
 _MAX_ENTRIES = 2**24  # in the rows of S that a working set has: 128 MB
 _RESTARTS = 6
 _IDLE_ROUNDS = 4
 _GRACE_SECONDS = 0.3
-_SECONDS_PER_CUBE = 1e-10  # about the price of the eigenvalues of a dense matrix
 
 
 def solve_lifted(
@@ -35,12 +36,15 @@ def solve_lifted(
     """Solve `basic` for a `Problem`, or `l1` and `fantope` for a `PenalisedProblem`.
 
     The result is the best feasible X and the best proof found, however the work ends: at the
-    relative `gap`, when the monitor stops it, or when no more progress can be made. The problem
-    must exclude no variables. `inner` takes the place of ADMM on working sets, and `start` is a
-    result for the same matrix and a nearby problem.
+    relative `gap`, when the monitor stops it, or when no more progress can be made. `inner`
+    takes the place of ADMM on working sets, and `start` is a result for a nearby problem.
     """
+    if isinstance(problem, Problem):
+        # The other side constraints only shrink the feasible set, so the bound holds for them.
+        problem.require_only("the relaxation on working sets", "include", "nonnegative")
     search = _Search(covariance, problem, gap, monitor)
-    if (inner or not search.solved) and not monitor.stop:
+    began = not monitor.stop
+    if began and (inner or not search.solved):
         point, verdict = search.first_point(start)
         if inner or not search.solved:
             search.finish(search.refine(point, verdict, inner))
@@ -48,7 +52,12 @@ def solve_lifted(
     used = np.flatnonzero(best.X.diagonal())
     X = best.X[np.ix_(used, used)]
     stop = None if search.solved else monitor.stop or search.stop
-    return LiftedOutcome(best.active[used], (X + X.T) / 2, search.prover.proof, stop)
+    prover, solved = search.prover, search.solved
+    return LiftedOutcome(
+        *(best.active[used], (X + X.T) / 2, best.value, prover.proof, NATIVE, stop),
+        own_matrix=solved or began,
+        own_bound=solved or prover.proof.bound < prover.trivial,
+    )
 
 
 class _Search:
@@ -58,13 +67,13 @@ class _Search:
         self, covariance: Covariance, problem: AnyProblem, gap: float, monitor: Monitor
     ) -> None:
         self.covariance, self.gap, self.monitor = covariance, gap, monitor
-        self.program = program = Program.of(problem)
+        self.program = program = L1Program.of(problem)
         self.limit = min(covariance.p, _MAX_ENTRIES // covariance.p)
         if program.d > self.limit:
             raise InputError(
                 f"with {covariance.p:,} variables, n_components is limited to {self.limit:,}"
             )
-        self.prover = Prover(covariance, problem, self.limit)
+        self.prover = ThresholdProver(covariance, problem, self.limit)
         self.stop: Status | None = None
         active = np.sort(largest(covariance.diagonal, program.d))
         S, level = covariance.submatrix(active), program.penalty
@@ -83,21 +92,21 @@ class _Search:
     def solved(self) -> bool:
         return self.prover.proof.bound - self.best.value <= self.allowance
 
-    def _record(self, point: Point) -> Point:
+    def _record(self, point: L1Point) -> L1Point:
         self.best = max(point, self.best, key=lambda candidate: candidate.value)
         return point
 
-    def _examine(self, point: Point) -> Verdict:
+    def _examine(self, point: L1Point) -> Verdict:
         return self.prover.examine(
             point, self.best.value + self.allowance, self.allowance, self.monitor
         )
 
-    def _ascend(self, variables: Ints, direction: Floats, count: int) -> Point:
+    def _ascend(self, variables: Ints, direction: Floats, count: int) -> L1Point:
         top = largest(np.abs(direction), count)
         arguments = variables[top], direction[top], self.limit, self.monitor
         return self._record(ascend(self.covariance, self.program, *arguments))
 
-    def first_point(self, start: LiftedOutcome | None) -> tuple[Point, Verdict]:
+    def first_point(self, start: LiftedOutcome | None) -> tuple[L1Point, Verdict]:
         """Go as far as the start, and matrices of rank one, will go."""
         d = self.program.d
         earlier = self._resume(start) if start and len(start.active) >= d else None
@@ -120,7 +129,7 @@ class _Search:
             return earlier, self._examine(earlier)
         return point, verdict
 
-    def _resume(self, start: LiftedOutcome) -> Point:
+    def _resume(self, start: LiftedOutcome) -> L1Point:
         S, X = self.covariance.submatrix(start.active), start.block
         U = np.zeros_like(S)
         if start.proof.kind == threshold.KIND:
@@ -142,10 +151,10 @@ class _Search:
     def _solving_time(self, size: int, dense: int) -> Monitor:
         """Return the monitor for a solve on this many variables, which leaves time to prove it."""
         decompositions = 1 + 5 * dense / size
-        reserve = max(0.0, _SECONDS_PER_CUBE * decompositions * size**3 - _GRACE_SECONDS)
+        reserve = max(0.0, decompositions * eigenvalue_seconds(size, size) - _GRACE_SECONDS)
         return self.monitor.within(self.monitor.remaining - reserve)
 
-    def refine(self, point: Point, verdict: Verdict, inner: Inner | None) -> Point:
+    def refine(self, point: L1Point, verdict: Verdict, inner: Inner | None) -> L1Point:
         """Solve on ever larger working sets, ever more exactly, and return the last point."""
         solver: Admm | External | None = None
         idle, may_improve, borrowed = 0, True, inner is not None
@@ -191,7 +200,7 @@ class _Search:
             idle += verdict.inside - point.value > 0.9 * inside
         return point
 
-    def finish(self, point: Point) -> None:
+    def finish(self, point: L1Point) -> None:
         """Prove what can be proved, where the gap was not reached."""
         if not self.solved:
             hurried = bool(self.monitor.stop or self.stop)

@@ -12,8 +12,8 @@ from cvxspca.base.threads import one_thread
 from cvxspca.certificates.threshold import Dual, accumulate_excess, dual_bound
 from cvxspca.covariance import Covariance
 from cvxspca.problem import AnyProblem
-from cvxspca.sdp.working_sets.completion import Completion, complete
-from cvxspca.sdp.working_sets.program import Point, Program
+from cvxspca.sdp.working_sets.completion import CompletedDual, complete
+from cvxspca.sdp.working_sets.l1_program import L1Point, L1Program
 
 # Each try at a core: the least risk that earns a place in it, and the most places.
 _CORES = ((0.5, 512), (0.1, 2048), (0.0, 4096))
@@ -37,16 +37,16 @@ class Verdict:
     priority: Floats
 
 
-class Prover:
+class ThresholdProver:
     """The best proof so far, and the means to find better ones."""
 
     def __init__(self, covariance: Covariance, problem: AnyProblem, set_limit: int) -> None:
-        self.covariance, self.problem, self.program = covariance, problem, Program.of(problem)
+        self.covariance, self.problem, self.program = covariance, problem, L1Program.of(problem)
         affordable = math.isqrt(_CORE_WORK // covariance.p)
         self.core_limit = min(covariance.p, max(set_limit, affordable))
         self._excess, self._excess_level = np.zeros(covariance.p), math.nan
         self._hopeless_level = -math.inf  # up to here, too much lies outside the largest core
-        self._completed: tuple[Point, Completion] | None = None
+        self._completed: tuple[L1Point, CompletedDual] | None = None
         self.forget()
 
     def forget(self) -> None:
@@ -55,7 +55,7 @@ class Prover:
         dual = _plain(scale if self.program.budget else self.program.penalty, p)
         most = np.full(p, (p - 1) * max(0.0, scale - dual.level))
         self.proof = dual.proof(dual_bound(self.covariance, self.problem, dual, most))
-        self._trivial = self.proof.bound
+        self.trivial = self.proof.bound
 
     def _read_matrix(self, level: float, monitor: Monitor) -> bool:
         """Have the row sums of S above this level at hand, unless time runs out first."""
@@ -68,13 +68,13 @@ class Prover:
             self._excess, self._excess_level = excess, level
         return True
 
-    def _complete(self, point: Point, allowance: float) -> Completion:
+    def _complete(self, point: L1Point, allowance: float) -> CompletedDual:
         """Complete a point's dual once, though it may be examined and then settled."""
         if self._completed is None or self._completed[0] is not point:
             self._completed = point, complete(self.covariance, self.program, point, allowance)
         return self._completed[1]
 
-    def _risks(self, done: Completion, allowance: float) -> Floats:
+    def _risks(self, done: CompletedDual, allowance: float) -> Floats:
         """Rate the variables off the working set: below 1, dominance may dispose of one."""
         room = done.dual.ceiling + done.dual.level - self.covariance.diagonal
         risks = (self._excess + done.loads + np.maximum(-room, 0)) / np.maximum(room, allowance)
@@ -87,7 +87,7 @@ class Prover:
         bound = dual_bound(self.covariance, self.problem, dual, self._excess)
         if bound < self.proof.bound:
             self.proof = dual.proof(bound)
-        if bound > self._trivial and len(dual.core) == self.core_limit < self.covariance.p:
+        if bound > self.trivial and len(dual.core) == self.core_limit < self.covariance.p:
             self._hopeless_level = 1.02 * dual.level
         return bound
 
@@ -98,7 +98,7 @@ class Prover:
         depth = 8 + len(guess) // 100  # a check that fails costs the cube of the size
         return leading(dual.core_residual(self.covariance), guess, known.shape[1] + 3, depth)
 
-    def examine(self, point: Point, target: float, allowance: float, monitor: Monitor) -> Verdict:
+    def examine(self, point: L1Point, target: float, allowance: float, monitor: Monitor) -> Verdict:
         """Prove a bound of `target` from the point's dual, unless estimates show that to fail."""
         d, level, size = self.program.d, point.level, len(point.active)
         done = self._complete(point, allowance)
@@ -132,7 +132,7 @@ class Prover:
         priority[dual.core] += (directions**2).sum(axis=1)
         return Verdict(dual, inside, overall, directions, priority)
 
-    def settle(self, point: Point, allowance: float, monitor: Monitor, hurried: bool) -> None:
+    def settle(self, point: L1Point, allowance: float, monitor: Monitor, hurried: bool) -> None:
         """Prove a bound from a point that is not known to be optimal."""
         p, d, size = self.covariance.p, self.program.d, len(point.active)
         core_size = min(self.core_limit, max(size, _HURRIED_CORE) if hurried else p)

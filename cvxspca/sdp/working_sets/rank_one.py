@@ -7,7 +7,7 @@ from cvxspca.base.clock import Monitor
 from cvxspca.base.jit import kernel
 from cvxspca.base.threads import one_thread
 from cvxspca.covariance import Covariance
-from cvxspca.sdp.working_sets.program import Point, Program
+from cvxspca.sdp.working_sets.l1_program import L1Point, L1Program
 
 _ROUNDS = 12
 _WORK = 10**8  # multiplications in one call of the kernel
@@ -71,12 +71,12 @@ def _iterate(S: Floats, x: Floats, budget: float, penalty: float, steps: int) ->
 @one_thread()
 def ascend(
     covariance: Covariance,
-    program: Program,
+    program: L1Program,
     support: Ints,
     x: Floats,
     limit: int,
     monitor: Monitor,
-) -> Point:
+) -> L1Point:
     """Climb from the non-zero entries x at `support`, with at most `limit` variables at a time."""
     scale, tau = covariance.scale or 1.0, 0.0
     for attempt in range(_ROUNDS):

@@ -9,8 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cvxspca as cs
-from cvxspca.exact.lq import cones, tree
-from cvxspca.exact.lq.incumbent import Incumbent
+from cvxspca.backends import cones
+from cvxspca.exact.lq import tree
+from cvxspca.exact.lq.best_point import BestPoint
 from tests.exact.lq.cases import random_case, sampled_points, values
 from tests.reference import brute_force, random_matrix
 
@@ -38,12 +39,12 @@ def test_no_independent_point_beats_the_bound(batch):
 def test_the_bound_holds_when_the_search_is_denied_its_incumbent(monkeypatch, claimed):
     cases = [random_case(seed, 3) for seed in range(30)]
     optima = [cs.solve(S, **keywords).value for S, keywords in cases]
-    monkeypatch.setattr(Incumbent, "offer", lambda *_: None)
+    monkeypatch.setattr(BestPoint, "offer", lambda *_: None)
     for (S, keywords), optimum in zip(cases, optima, strict=True):
         with monkeypatch.context() as patch:
             _interrupt_after(patch, 8)
             cutoff = max(optimum + claimed * abs(optimum), S.diagonal().max() + 1e-6)
-            patch.setattr(Incumbent, "cutoff", cutoff)
+            patch.setattr(BestPoint, "cutoff", cutoff)
             solution = cs.solve(S, **keywords)
         assert cs.verify(S, solution.certificate) >= optimum
 
@@ -202,7 +203,7 @@ def test_no_time_still_gives_a_point_and_a_bound(pitprops):
 
 @pytest.mark.parametrize("solver", ["SCS", "CLARABEL"])
 def test_a_named_solver_does_all_the_work(pitprops, monkeypatch, solver):
-    monkeypatch.setattr(cones.ConeProgram, "maximise", None)
+    monkeypatch.setattr(cones.ConeProgram, "_clarabel", None)
     if solver == "SCS":
         monkeypatch.setattr(clarabel, "DefaultSolver", None)
     solution = cs.solve(pitprops, q=0.5, rho=2.5, solver=solver)

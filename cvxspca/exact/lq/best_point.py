@@ -15,7 +15,7 @@ _PROMISING = 0.003  # a point within this share of the best is worth a local sea
 _SEEDS, _CLIMBS = 16, 2
 
 
-class Incumbent:
+class BestPoint:
     """Keeps the best of the points that it is offered."""
 
     def __init__(self, covariance: Covariance, problem: Problem, request: Request) -> None:
@@ -36,7 +36,7 @@ class Incumbent:
         if (value := self._covariance.variance(b)) > self.value:
             self.loadings, self.value = b, value
 
-    def inherit(self, other: "Incumbent", monitor: Monitor) -> None:
+    def inherit(self, other: "BestPoint", monitor: Monitor) -> None:
         """Start from the best point for a smaller budget."""
         self.keep(other.loadings)
         self.offer(self._covariance.product(other.loadings), monitor)

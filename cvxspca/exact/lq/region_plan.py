@@ -24,7 +24,7 @@ def _around(bounder: Bounder, b: Floats) -> Ints:
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class RegionPlan:
     """A region, its working set, and guesses at w and at each magnitude when it is large."""
 
     region: Region

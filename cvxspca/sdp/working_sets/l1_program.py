@@ -13,7 +13,7 @@ _MAX_PENALTY = 1e150  # its square must not overflow
 
 
 @dataclass(frozen=True, eq=False)
-class Point:
+class L1Point:
     """A feasible X on the variables in `active`, and a dual matrix U there with |U_ij| ≤ level.
 
     The columns of `vectors` are close to the leading eigenvectors of both X and S − U.
@@ -28,7 +28,7 @@ class Point:
 
 
 @dataclass(frozen=True)
-class Program:
+class L1Program:
     """Maximise ⟨S, X⟩ − penalty ‖X‖₁ over 0 ⪯ X ⪯ I, tr X = d and ‖X‖₁ ≤ budget.
 
     A budget of 0 stands for none. With a budget, d is 1 and the penalty is 0.
@@ -53,7 +53,7 @@ class Program:
         """Return the dual objective from the eigenvalues of S − U, largest first."""
         return float(eigenvalues[: self.d].sum() + self.budget * level)
 
-    def point(self, active: Ints, S: Floats, factor: Floats, U: Floats, level: float) -> Point:
+    def point(self, active: Ints, S: Floats, factor: Floats, U: Floats, level: float) -> L1Point:
         """Make a point of X = factor @ factor', which lies in the Fantope, and any symmetric U."""
         X = factor @ factor.T
         norm, trace = np.abs(X).sum(), X.trace()
@@ -64,4 +64,4 @@ class Program:
             np.fill_diagonal(X, diagonal)
         U = U.clip(-level, level)
         np.fill_diagonal(U, level)
-        return Point(active, X, float(np.vdot(S, X) - self.penalty * norm), factor, U, level)
+        return L1Point(active, X, float(np.vdot(S, X) - self.penalty * norm), factor, U, level)

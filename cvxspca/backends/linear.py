@@ -72,3 +72,17 @@ def interleaved(*parts: Linear) -> Linear:
         terms = part.columns.shape[1]
         columns[:, place, :terms], weights[:, place, :terms] = part.columns, part.weights
     return Linear(columns.reshape(-1, shape[2]), weights.reshape(-1, shape[2]))
+
+
+def stacked(vectors: list[Linear], unknowns: int) -> Any:
+    """Return the vectors' coefficients as one sparse matrix."""
+    from scipy import sparse
+
+    lengths = np.repeat([v.columns.shape[1] for v in vectors], [len(v) for v in vectors])
+    columns = np.concatenate([v.columns.ravel() for v in vectors])
+    weights = np.concatenate([v.weights.ravel() for v in vectors])
+    starts = np.concatenate([[0], lengths.cumsum()])
+    matrix = sparse.csr_matrix((weights, columns, starts), (len(lengths), unknowns)).tocsc()
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    return matrix

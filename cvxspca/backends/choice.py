@@ -1,13 +1,43 @@
-"""Which solvers can be used here, and why the others cannot."""
+"""The choice of a solver: which can be used here, and why the others cannot."""
 
-from typing import Any
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 from cvxspca.backends.options import BACKENDS
-from cvxspca.base.errors import SolverError
+from cvxspca.base.errors import InputError, SolverError
 
 NATIVE = "native"
 _ALWAYS = (NATIVE, "SCS", "CLARABEL")  # installed with the package
 _CONE_NAMES = {"SOC": "SOC", "PSD": "PSD", "SvecPSD": "PSD", "PowCone3D": "power"}
+
+
+@dataclass(frozen=True)
+class SolverChoice:
+    """A solver with its options, and the bytes it may take. No name leaves the choice to us."""
+
+    name: str | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+    memory: float = math.inf
+
+    @classmethod
+    def stated(cls, solver: object, options: Mapping[str, Any] | None) -> Self:
+        """Check the keywords `solver` and `solver_options`."""
+        name = None if solver is None else usable_solver(solver)
+        if options is not None and not isinstance(options, Mapping):
+            raise InputError(f"solver_options must be a dict, not {type(options).__name__}")
+        if options and name in (None, NATIVE):
+            raise InputError("solver_options are for a CVXPY solver: name one, such as SCS")
+        return cls(name, options or {})
+
+    @property
+    def is_cvxpy(self) -> bool:
+        """Whether one of CVXPY's solvers was named."""
+        return self.name not in (None, NATIVE)
+
+
+FASTEST = SolverChoice()
 
 
 def _interfaces() -> dict[str, Any]:

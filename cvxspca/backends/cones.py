@@ -1,20 +1,25 @@
-"""Hand a node's constraints straight to Clarabel or SCS, which spares CVXPY's compilation.
+"""Solve a small cone program that is written with `Linear`, sparing CVXPY's compilation.
 
-Both minimise c'v subject to h − Av in a product of cones.
+Clarabel and SCS are called directly. A solver that the caller names gets the same rows by CVXPY.
 """
 
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from cvxspca.backends.choice import SolverChoice
+from cvxspca.backends.linear import Linear, interleaved, stacked
+from cvxspca.backends.options import BACKENDS
 from cvxspca.base.arrays import Floats
 from cvxspca.base.clock import Monitor
-from cvxspca.exact.lq.linear import Linear, interleaved
-from cvxspca.lifted.simplex import Constraints
 
 # The sides of X up to which each is the faster.
 _LARGEST_FOR_QDLDL, _LARGEST_FOR_CLARABEL = 14, 45
 _SCS_ROUNDS, _SCS_STEPS, _SCS_SECONDS = 30, 300, 0.5
+_SCS_STEPS_IF_NAMED = 20_000  # its last digits can take very long, and are seldom needed
+
+_Found: TypeAlias = tuple[Floats, Floats] | None
 
 
 class Goal(NamedTuple):
@@ -24,7 +29,7 @@ class Goal(NamedTuple):
     tolerance: float
 
 
-class Answer(NamedTuple):
+class ConeSolution(NamedTuple):
     """The unknowns, and the multipliers of each named constraint and of X ⪰ 0."""
 
     unknowns: Floats
@@ -33,42 +38,59 @@ class Answer(NamedTuple):
 
 
 class ConeProgram:
-    """The written constraints, with X ⪰ 0 and norm ≤ 1."""
+    """Named vectors that are zero or not negative, triples with a² ≤ bc, X ⪰ 0 and norm ≤ 1.
 
-    def __init__(self, written: Constraints, X: Linear, norm: Linear, unknowns: int) -> None:
-        self._side, self._named = len(X), written.zero | written.nonnegative
+    They are held as the solvers take them: h − Av lies in a product of cones.
+    """
+
+    def __init__(
+        self,
+        zero: dict[str, Linear],
+        nonnegative: dict[str, Linear],
+        triples: list[tuple[Linear, Linear, Linear]],
+        X: Linear,
+        norm: Linear,
+        unknowns: int,
+    ) -> None:
+        self._side, self._named = len(X), zero | nonnegative
         self._small = self._side <= _LARGEST_FOR_CLARABEL
         # Each solver has its own order for the triangle, and both scale it to keep inner products.
         i, j = self._triangle = np.tril_indices(len(X)) if self._small else np.triu_indices(len(X))
         self._stretch = np.where(i == j, 1, np.sqrt(2))
-        cones = [interleaved(b + c, b - c, 2 * a) for a, b, c in written.cones]
+        cones = [interleaved(b + c, b - c, 2 * a) for a, b, c in triples]
         rows = [*self._named.values(), -1 * norm, *cones, self._stretch * X[i, j]]
-        self._A = -_matrix(rows, unknowns)
+        self._A = -stacked(rows, unknowns)
         self._ends = np.cumsum([len(part) for part in self._named.values()])
         self._h = np.zeros(self._A.shape[0])
         self._h[self._ends[-1]] = 1
-        self._equalities = int(self._ends[len(written.zero) - 1])
+        self._equalities = int(self._ends[len(zero) - 1])
         self._inequalities = int(self._ends[-1]) + 1 - self._equalities
         self._cones = sum(map(len, cones)) // 3
 
-    def maximise(self, gain: Floats, goal: Goal, monitor: Monitor) -> Answer | None:
+    def maximise(
+        self, gain: Floats, goal: Goal, choice: SolverChoice, monitor: Monitor
+    ) -> ConeSolution | None:
         """Return the last iterate, whatever the solver thinks of it."""
-        found = (self._clarabel if self._small else self._scs)(-gain, goal, monitor)
+        if choice.name:
+            found = self._through_cvxpy(-gain, goal, choice, monitor)
+        else:
+            found = (self._clarabel if self._small else self._scs)(-gain, goal, monitor)
         if found is None:
             return None
         (primal, dual), (i, j) = found, self._triangle
         slack = np.zeros((self._side, self._side))
         slack[i, j] = slack[j, i] = dual[-len(i) :] / self._stretch
         duals = dict(zip(self._named, np.split(dual, self._ends), strict=False))
-        return Answer(primal, duals, slack)
+        return ConeSolution(primal, duals, slack)
 
-    def _clarabel(self, cost: Floats, goal: Goal, monitor: Monitor) -> tuple[Floats, Floats]:
+    def _clarabel(self, cost: Floats, goal: Goal, monitor: Monitor) -> _Found:
         import clarabel
         from scipy import sparse
 
         settings = clarabel.DefaultSettings()
         settings.verbose, settings.max_threads, settings.max_iter = False, 1, 60
-        settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = goal.tolerance
+        for name in BACKENDS["CLARABEL"].tolerances:
+            setattr(settings, name, goal.tolerance)
         settings.direct_solve_method = "qdldl" if self._side <= _LARGEST_FOR_QDLDL else "faer"
         settings.iterative_refinement_enable = goal.tolerance < 1e-7
         settings.chordal_decomposition_enable = settings.presolve_enable = False
@@ -85,7 +107,7 @@ class ConeProgram:
         result = solver.solve()
         return np.array(result.x), np.array(result.z)
 
-    def _scs(self, cost: Floats, goal: Goal, monitor: Monitor) -> tuple[Floats, Floats] | None:
+    def _scs(self, cost: Floats, goal: Goal, monitor: Monitor) -> _Found:
         import scs
 
         cones = {"z": self._equalities, "l": self._inequalities, "q": [3] * self._cones}
@@ -93,10 +115,8 @@ class ConeProgram:
             {"A": self._A, "b": self._h, "c": cost},
             cones | {"s": [self._side]},
             verbose=False,
-            eps_abs=goal.tolerance,
-            eps_rel=goal.tolerance,
             max_iters=_SCS_STEPS,
-            time_limit_secs=_SCS_SECONDS,
+            **BACKENDS["SCS"].limits(goal.tolerance, _SCS_SECONDS),
         )
         for _ in range(_SCS_ROUNDS):  # each starts where the last ended
             result = solver.solve()
@@ -111,16 +131,36 @@ class ConeProgram:
                 break
         return result["x"], result["y"]
 
+    def _through_cvxpy(
+        self, cost: Floats, goal: Goal, choice: SolverChoice, monitor: Monitor
+    ) -> _Found:
+        import cvxpy as cp
 
-def _matrix(vectors: list[Linear], unknowns: int) -> Any:
-    """Stack the vectors' coefficients."""
-    from scipy import sparse
+        from cvxspca.backends.run import run
 
-    lengths = np.repeat([v.columns.shape[1] for v in vectors], [len(v) for v in vectors])
-    columns = np.concatenate([v.columns.ravel() for v in vectors])
-    weights = np.concatenate([v.weights.ravel() for v in vectors])
-    starts = np.concatenate([[0], lengths.cumsum()])
-    matrix = sparse.csr_matrix((weights, columns, starts), (len(lengths), unknowns)).tocsc()
-    matrix.sum_duplicates()
-    matrix.eliminate_zeros()
-    return matrix
+        v, (i, j) = cp.Variable(len(cost)), self._triangle
+        sizes = np.cumsum([self._equalities, self._inequalities, 3 * self._cones])
+        zero, nonnegative, cones, triangle = np.split(np.arange(len(self._h)), sizes)
+        square = np.zeros((self._side, self._side), dtype=int)
+        square[i, j] = square[j, i] = triangle
+
+        def rows(at: Any) -> cp.Expression:
+            return cp.reshape(self._h[at.ravel()] - self._A[at.ravel()] @ v, at.shape, order="C")
+
+        cones = cones.reshape(-1, 3)
+        constraints = [
+            -rows(zero) == 0,
+            rows(nonnegative) >= 0,
+            cp.SOC(rows(cones[:, 0]), rows(cones[:, 1:]), axis=1),
+            cp.multiply(np.where(np.eye(self._side), 1, np.sqrt(0.5)), rows(square)) >> 0,
+        ]
+        if choice.name == "SCS":
+            choice = replace(choice, options={"max_iters": _SCS_STEPS_IF_NAMED, **choice.options})
+        program = cp.Problem(cp.Minimize(cost @ v), constraints)
+        attempts = list(run(program, choice, [goal.tolerance], monitor))
+        if not attempts or attempts[0].solution is None:
+            return None
+        *linear, (heads, bodies), slack = (item.dual_value for item in constraints)
+        on_cones = np.column_stack([np.ravel(heads), np.reshape(bodies, (-1, 2))])
+        duals = [*linear, on_cones, self._stretch * np.reshape(slack, square.shape)[i, j]]
+        return v.value, np.concatenate([np.ravel(part) for part in duals])
