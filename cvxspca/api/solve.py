@@ -75,7 +75,7 @@ def solve(
     ('moist', 'testsg', 'knots')
     """
     with Monitor(time_limit, progress) as monitor:
-        covariance = as_covariance(S)
+        covariance = as_covariance(S, exclude)
         problem = Problem.stated(covariance.names, k, q, rho, Sides(include, exclude, nonnegative))
         request = Request.stated(problem, gap, solver, solver_options, n_jobs)
         return _solutions(covariance, [problem], request, monitor)[0]
@@ -121,7 +121,7 @@ def path(
     [1.0, 1.954, 2.475, 2.937]
     """
     with Monitor(time_limit, progress) as monitor:
-        covariance = as_covariance(S)
+        covariance = as_covariance(S, exclude)
         names, sides = covariance.names, Sides(include, exclude, nonnegative)
         if k_max is not None and rhos is None and q in (None, 0):
             last = Problem.stated(names, whole_number("k_max", k_max), None, None, sides)

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxspca.base.arrays import Floats, Ints, largest
+from cvxspca.base.arrays import Bools, Floats, Ints, largest
 from cvxspca.base.errors import InputError, Remedy
 from cvxspca.base.printing import listed
 from cvxspca.components import span
@@ -76,32 +76,34 @@ class Scorer:
                 raise InputError(f"column {j} is {label!r}, but was {name!r} in the fit")
         return wanted
 
-    def scores(self, X: Any, by_name: bool = False) -> Floats:
+    def scores(self, X: Any, by_name: bool = False, refuse_gaps: bool = False) -> Floats:
         """Return ((X − mean) / divisor) @ loadings', reading only the needed columns."""
         data, needed = Observations.of(X), self.needed
         weights = (self.loadings / self.sample.divisor)[:, needed]
-        parts = [np.zeros((0, len(weights)))]
+        parts, counts = [np.zeros((0, len(weights)))], np.zeros((2, len(needed)), np.int64)
         for chunk in data.chunks(self.columns_of(data, needed, by_name)):
             centred = chunk - self.sample.mean[needed]
             if np.isfinite(centred).all():
                 parts.append(centred @ weights.T)
                 continue
-            names = [self.names[j] for j in needed]
-            checks.require_none("infinite values", np.isinf(centred).sum(axis=0), names)
-            gaps = np.isnan(centred)
-            centred[gaps] = 0
+            gaps, infinite = np.isnan(centred), np.isinf(centred)
+            counts += [gaps.sum(axis=0), infinite.sum(axis=0)]
+            centred[gaps | infinite] = 0
             if self.correlation is None:
                 parts.append(np.where(gaps @ (weights != 0).T, np.nan, centred @ weights.T))
             else:
                 parts.append(self._completed(centred, gaps) @ weights.T)
+        self.check_gaps(counts[0] * refuse_gaps, counts[1], needed)
         return np.vstack(parts)
 
-    def require_complete(self, data: Observations, columns: Ints | None, names: Any) -> None:
-        """Refuse infinite values in these columns, and missing ones unless the fit allowed them."""
-        absent, infinite, _ = data.gaps(columns)
+    def check_gaps(self, absent: Ints, infinite: Ints, variables: Ints) -> None:
+        """Refuse infinite values in these variables, and missing ones unless the fit took them."""
+        if not (absent.any() or infinite.any()):
+            return
+        names = [self.names[j] for j in variables]
         checks.require_none("infinite values", infinite, names)
         if self.sample.missing == "error":
-            advice = ("; to score such rows, fit with ", Remedy("missing", "pairwise"))
+            advice = ("; to score such rows, fit the model with ", Remedy("missing", "pairwise"))
             checks.require_none("missing values (NaN)", absent, names, *advice)
 
     @cached_property
@@ -110,7 +112,7 @@ class Scorer:
         values, vectors = np.linalg.eigh(np.asarray(self.correlation))
         return np.asarray(vectors / values.clip(max(-values[0], 1e-8)) @ vectors.T)
 
-    def _completed(self, centred: Floats, gaps: Any) -> Floats:
+    def _completed(self, centred: Floats, gaps: Bools) -> Floats:
         """Put in each gap its mean given the rest of the row: x_m = −P_mm⁻¹ P_mo x_o."""
         spread = (spreads(self.variances) * self.sample.divisor)[self.needed]
         P, counts = self._precision, gaps.sum(axis=1)

@@ -29,13 +29,15 @@ def correlations(S: Floats, spread: Floats) -> Floats:
 class Sample:
     """How data was turned into a covariance: S is that of (X − mean) / divisor over n rows.
 
-    A matrix that was given has n = 0. `missing` says what was to be done about missing values.
+    A matrix that was given has n = 0. The last three are the options of `Covariance.from_data`.
     """
 
     n: int
     mean: Floats
     divisor: Floats
     missing: Missing = "error"
+    standardize: bool = False
+    center: bool = True
 
 
 @dataclass(frozen=True)
@@ -95,4 +97,4 @@ class Recipe:
     def sample(self, n: int, mean: Floats, divisor: Floats) -> Sample:
         """Return the record."""
         mean.flags.writeable = divisor.flags.writeable = False
-        return Sample(n, mean, divisor, self.missing)
+        return Sample(n, mean, divisor, self.missing, bool(self.standardize), self.center)

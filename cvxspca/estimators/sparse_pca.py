@@ -1,5 +1,6 @@
 """The estimator with a given sparsity."""
 
+import os
 import warnings
 from collections.abc import Mapping
 from typing import Any, Literal, Self
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from cvxspca.api.components import solve_components
 from cvxspca.base.errors import InputError
+from cvxspca.components.model import Model
 from cvxspca.components.plan import Budgets, Counts
 from cvxspca.covariance import Covariance, Missing, Observations, as_covariance, as_numbers, checks
 from cvxspca.estimators.base import Decomposition
@@ -137,6 +139,33 @@ class SparsePCA(Decomposition):
         self._keep(solve_components(covariance, **options))
         return self
 
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Read a model that `save` or ``cvxspca solve --model`` wrote. Nothing in it is run.
+
+        Its `transform` finds the columns of a frame by name, and needs only those that it uses.
+
+        Raises
+        ------
+        InputError
+            If the file is damaged, is no model, or comes from a later release.
+
+        Examples
+        --------
+        >>> import cvxspca as cs, pathlib, tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     file = pathlib.Path(folder, "model.npz")
+        ...     cs.SparsePCA(k=2, covariance="precomputed").fit(cs.datasets.pitprops()).save(file)
+        ...     cs.SparsePCA.load(file).summary().loc["PC1", "variables"]
+        ('topdiam', 'length')
+        """
+        model, estimator = Model.load(path), cls()
+        known = model.settings.keys() & estimator.get_params().keys()
+        estimator.set_params(**{name: model.settings[name] for name in known})
+        estimator._note_names(model.names)
+        estimator._adopt(model, is_loaded=True)
+        return estimator
+
     def _matrix(self, X: Any, weights: ArrayLike | None) -> Covariance:
         if self.covariance not in ("empirical", "precomputed"):
             raise InputError(
@@ -150,8 +179,7 @@ class SparsePCA(Decomposition):
         if weights is not None:
             raise InputError("sample_weight needs the observations, not their covariance")
         given = as_covariance(X, self.exclude)
-        is_named = given.names != checks.default_names(given.p)
-        self._note_columns(given.names if is_named else None, given.p, reset=True)
+        self._note_names(given.names)
         if self.standardize:
             return given.standardized()
         return given if given is X else Covariance(given.dense().copy(), given.names)

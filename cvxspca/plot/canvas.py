@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Callable, Sequence
+from itertools import product
 from typing import Any
 
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
@@ -11,20 +13,37 @@ from matplotlib.figure import Figure
 from cvxspca.base.atomic import atomic_path
 from cvxspca.base.errors import InputError
 
-MOST_NAMES = 50
 _LONGEST_NAME = 32
 _SIZE_ME = "cvxspca: to be sized"
 
 
-def axes(ax: Axes | None, width: float = 6.4, height: float = 4.2) -> Axes:
+def axes(ax: Axes | None, width: float = 5.4, height: float = 3.6) -> Axes:
     """Return the caller's axes as they are, or new ones in a figure of this many inches."""
     if ax is None:
         import matplotlib.pyplot as plt
 
-        return plt.subplots(figsize=(width, height), layout="constrained")[1]
-    if isinstance(ax.figure, Figure) and ax.figure.get_label() == _SIZE_ME:
-        ax.figure.set_size_inches(width, height)
+        ax = plt.figure(layout="constrained").subplots()
+    elif ax.figure.get_label() != _SIZE_ME:
+        return ax
+    ax.figure.figure.set_size_inches(width, height)
+    ax.spines[["top", "right"]].set_visible(False)
     return ax
+
+
+def panels(ax: Axes | None, count: int, columns: int, width: float, height: float) -> list[Axes]:
+    """Divide the place of the axes into panels, each of this size if the figure is ours."""
+    rows = -(-count // columns)
+    first = axes(ax, columns * width, rows * height)
+    if count == 1:
+        return [first]
+    if (place := first.get_subplotspec()) is None:
+        raise InputError("several components need axes from subplots, whose place can be divided")
+    grid = place.subgridspec(rows, columns)
+    first.set_subplotspec(grid[0])
+    others = [first.figure.add_subplot(grid[j]) for j in range(1, count)]
+    for panel, side in product(others, first.spines):
+        panel.spines[side].set_visible(first.spines[side].get_visible())
+    return [first, *others]
 
 
 def label(name: str) -> str:
@@ -71,5 +90,6 @@ def save(
     if kind not in known:
         raise InputError(f"the name of a plot must end in one of {', '.join(known)}, not {kind!r}")
     plot(subject, ax=figure.subplots(), **more)
-    with atomic_path(file) as scratch:
-        figure.savefig(scratch, dpi=150)
+    # Journals ask for TrueType fonts, and Matplotlib embeds Type 3 ones by default.
+    with atomic_path(file) as scratch, rc_context({"pdf.fonttype": 42, "ps.fonttype": 42}):
+        figure.savefig(scratch, dpi=200)

@@ -85,5 +85,5 @@ def cross_validation(model: Any, ax: Axes | None = None) -> Axes:
     _budget_axis(ax, "k")
     ax.set_ylabel("held-out variance explained")
     ax.yaxis.set_major_formatter(PercentFormatter(1))
-    ax.legend(frameon=False)
+    ax.legend(framealpha=1, edgecolor="white")
     return ax

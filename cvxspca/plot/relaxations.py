@@ -7,13 +7,14 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from cvxspca.base.errors import InputError
-from cvxspca.plot.canvas import MOST_NAMES, axes, name_ticks
+from cvxspca.plot.canvas import axes, name_ticks
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from cvxspca.api.relax import RelaxedSolution
 
+_MOST_NAMES = 50
 _VISIBLE = 1e-4  # of the largest entry; a row of X with nothing larger would look blank
 
 
@@ -87,7 +88,7 @@ def lifted(relaxed: "RelaxedSolution", ax: Axes | None = None) -> Axes:
         raise InputError(f"expected the result of relax, not {type(relaxed).__name__}")
     size = np.abs(relaxed.block).max(axis=0)
     visible = np.count_nonzero(size >= _VISIBLE * size.max())
-    shown = np.sort(np.argsort(-size, kind="stable")[: min(visible, MOST_NAMES)])
+    shown = np.sort(np.argsort(-size, kind="stable")[: min(visible, _MOST_NAMES)])
     names = [relaxed.names[j] for j in relaxed.active[shown]]
     side = 5 + 0.12 * len(names)
     ax = axes(ax, side + 1, side)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from cvxspca.base.arrays import Floats
 from cvxspca.base.errors import InputError
 from cvxspca.base.parameters import real_number
-from cvxspca.covariance.checks import as_numbers
+from cvxspca.covariance import as_numbers
 from cvxspca.solution import Solution
 
 VectorLike: TypeAlias = Solution | ArrayLike

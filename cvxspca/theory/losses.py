@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from cvxspca.base.arrays import EPS, Floats
 from cvxspca.base.errors import InputError
-from cvxspca.covariance.checks import as_numbers
+from cvxspca.covariance import as_numbers
 from cvxspca.theory import inputs
 
 

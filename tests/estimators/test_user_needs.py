@@ -92,7 +92,7 @@ def test_names_are_kept(library, cars):
     model = cs.SparsePCA(2, k=2, standardize=True).set_output(transform=library.__name__)
     scores = model.fit_transform(table)
     assert isinstance(scores, library.DataFrame)
-    assert list(scores.columns) == ["sparsepca0", "sparsepca1"]
+    assert list(scores.columns) == list(model.loadings()) == ["PC1", "PC2"]
     assert list(model.loadings().index) == list(model.feature_names_in_) == list(cars)
     assert set(model.summary().loc["PC1", "variables"]) <= set(cars)
     with pytest.raises(ValueError, match="order"):

@@ -1,0 +1,210 @@
+"""A fit without its data: what scores new observations and reports on itself, and its file."""
+
+import json
+import os
+from dataclasses import dataclass
+from functools import reduce
+from typing import TYPE_CHECKING, Any, Self, get_args
+
+import numpy as np
+
+from cvxspca.base.arrays import Floats, Ints, frozen
+from cvxspca.base.atomic import atomic_path
+from cvxspca.base.errors import InputError
+from cvxspca.components.scoring import Scorer
+from cvxspca.covariance import Missing, Sample, checks
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from cvxspca.components.result import Components
+
+FORMAT, VERSION = "cvxspca-model", 1
+MAX_BYTES = 2**30
+
+
+def component_labels(count: int) -> tuple[str, ...]:
+    """Return the names that components have everywhere: PC1, PC2, ..."""
+    return tuple(f"PC{j + 1}" for j in range(count))
+
+
+def allowed_in_some(result: "Components") -> Ints:
+    """Return the variables that are not excluded from every component."""
+    return reduce(np.union1d, (problem.allowed for problem in result.plan.problems))
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """All of a fit but its covariance and certificates. docs/saved-models.md gives the file format.
+
+    Attributes
+    ----------
+    scorer : Scorer
+    correlations : ndarray of shape (m, p)
+        Of each score with each variable.
+    facts : dict
+        The columns of `summary`.
+    settings : dict
+        The parameters of `SparsePCA` that state the same problem.
+    total_bound : float or None
+        None until it is needed, as it takes work.
+    """
+
+    scorer: Scorer
+    correlations: Floats
+    facts: dict[str, list[Any]]
+    settings: dict[str, Any]
+    total_bound: float | None = None
+
+    @classmethod
+    def of(cls, result: "Components") -> Self:
+        """Take what is to be kept of a fit."""
+        scorer = Scorer.of(
+            result.covariance, result.sample, result.loadings, allowed_in_some(result)
+        )
+        return cls(scorer, result.correlations, _facts(result), _settings(result))
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The names of all p variables."""
+        return self.scorer.names
+
+    @property
+    def loadings(self) -> Floats:
+        """The components as unit rows."""
+        return self.scorer.loadings
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The names of the components."""
+        return component_labels(len(self.loadings))
+
+    def summary(self) -> "pd.DataFrame":
+        """Return one row a component: what it explains, what is proven, and its variables."""
+        import pandas as pd
+
+        chosen = [tuple(self.names[j] for j in b.nonzero()[0]) for b in self.loadings]
+        return pd.DataFrame(self.facts | {"variables": chosen}, index=self.labels)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Return the loadings, with one row a variable and one column a component."""
+        import pandas as pd
+
+        return pd.DataFrame(self.loadings.T, index=self.names, columns=self.labels, copy=True)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write an npz file under exactly this name, whole or not at all."""
+        scorer, sample = self.scorer, self.scorer.sample
+        header = {"format": FORMAT, "version": VERSION, "names": self.names, "rows": sample.n}
+        header |= {"settings": self.settings, "summary": self.facts}
+        arrays: dict[str, Any] = {
+            "header": json.dumps(header | {"total_bound": self.total_bound}),
+            "mean": sample.mean,
+            "scale": sample.divisor,
+            "variances": scorer.variances,
+            "loadings": scorer.loadings,
+            "correlations": self.correlations,
+            "needed": scorer.needed,
+        }
+        if scorer.correlation is not None:
+            arrays["needed_correlation"] = scorer.correlation
+        with atomic_path(path) as scratch, scratch.open("wb") as file:
+            np.savez_compressed(file, **arrays)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Read a file that `save` wrote. Nothing in it is run or unpickled."""
+        with open(path, "rb") as file:
+            try:
+                with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+                    if sum(member.file_size for member in archive.zip.infolist()) > MAX_BYTES:
+                        raise ValueError("it unpacks to more than the limit of 1 GiB")
+                    header = json.loads(str(archive["header"]))
+                    if header["format"] != FORMAT:
+                        raise ValueError(f"its format is {header['format']}")
+                    if header["version"] == VERSION:
+                        return cls._read(header, archive)
+            except Exception as error:  # zipfile, NumPy and json raise a dozen kinds
+                reason = f"is damaged or is not a cvxspca model ({error})"
+            else:
+                reason = (
+                    f"is a model in format version {header['version']!r}, and this release of "
+                    f"cvxspca reads version {VERSION}; upgrade cvxspca"
+                )
+        raise InputError(f"{os.fspath(path)} {reason}")
+
+    @classmethod
+    def _read(cls, header: dict[str, Any], archive: Any) -> Self:
+        def floats(name: str, *shape: int) -> Floats:
+            array = archive[name]
+            if array.dtype.kind != "f" or array.shape != shape or not np.isfinite(array).all():
+                raise ValueError(f"{name} is not {' x '.join(map(str, shape))} finite numbers")
+            return frozen(np.asarray(array, np.float64))
+
+        names = checks.variable_names(header["names"], len(header["names"]))
+        settings, facts = dict(header["settings"]), dict(header["summary"])
+        m, p, missing = len(facts["status"]), len(names), settings["missing"]
+        for name in ("explained_variance", "explained_variance_ratio"):
+            facts[name] = [float(number) for number in facts[name]]
+        W, divisor, needed = floats("loadings", m, p), floats("scale", p), archive["needed"]
+        is_sound = (
+            m > 0
+            and {len(column) for column in facts.values()} == {m}
+            and missing in get_args(Missing)
+            and (divisor > 0).all()
+            and np.abs((W * W).sum(axis=1) - 1).max() < 1e-9
+            and np.array_equal(needed, np.union1d(np.arange(p)[needed], W.nonzero()[1]))
+        )
+        if not is_sound:
+            raise ValueError("its parts do not agree")
+        is_pairwise = missing == "pairwise"
+        among = floats("needed_correlation", len(needed), len(needed)) if is_pairwise else None
+        how = (missing, bool(settings["standardize"]), bool(settings["center"]))
+        sample = Sample(int(header["rows"]), floats("mean", p), divisor, *how)
+        scorer = Scorer(names, sample, floats("variances", p), W, needed, among)
+        bound = float(header["total_bound"])
+        return cls(scorer, floats("correlations", m, p), facts, settings, bound)
+
+
+def _facts(result: "Components") -> dict[str, list[Any]]:
+    """Return first what each component explains, and then what is proven about it."""
+    return {
+        "explained_variance": result.explained_variance.tolist(),
+        "explained_variance_ratio": result.explained_variance_ratio.tolist(),
+        "cumulative_ratio": result.explained_variance_ratio.cumsum().tolist(),
+        "adjusted_variance": result.adjusted_variance.tolist(),
+        "claim": list(result.claims),
+        "claim_value": [float(solution.value) for solution in result],
+        "claim_bound": [solution.upper_bound for solution in result],
+        "gap": [float(solution.gap) for solution in result],
+        "status": [str(solution.status) for solution in result],
+    }
+
+
+def _settings(result: "Components") -> dict[str, Any]:
+    plan, sample, names = result.plan, result.sample, result.names
+
+    def one_or_each(values: list[Any]) -> Any:
+        return values[0] if values.count(values[0]) == len(values) else values
+
+    first = plan.problems[0]
+    budget = {"q": first.q, "rho": one_or_each([problem.rho for problem in plan.problems])}
+    if first.q == 0:
+        budget = {"k": one_or_each([int(problem.rho) for problem in plan.problems])}
+    sides = {
+        side: one_or_each([[names[j] for j in getattr(each, side)] for each in plan.problems])
+        or None
+        for side in ("include", "exclude")
+    }
+    return {
+        "n_components": len(result),
+        **budget,
+        "standardize": sample.standardize,
+        "center": sample.center,
+        "covariance": "empirical" if sample.n else "precomputed",
+        "missing": sample.missing,
+        "deflation": plan.method,
+        "refine": bool(plan.refine),
+        **sides,
+        "nonnegative": first.nonnegative,
+    }

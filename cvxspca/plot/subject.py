@@ -1,0 +1,22 @@
+"""The fit that a plot is about."""
+
+from typing import Any
+
+from cvxspca.base.errors import InputError
+from cvxspca.components.model import Model
+from cvxspca.components.result import Components
+
+
+def fitted(subject: Any) -> Model:
+    """Return what can be drawn of `Components` or of an estimator, whether fitted or loaded."""
+    model = Model.of(subject) if isinstance(subject, Components) else subject
+    model = getattr(model, "_model", model)
+    if not isinstance(model, Model):
+        raise InputError(f"expected Components or a fitted estimator, not {type(subject).__name__}")
+    return model
+
+
+def titles(model: Model) -> list[str]:
+    """Name each component, with the share of the variance that it adds."""
+    shares = model.facts["explained_variance_ratio"]
+    return [f"{name} ({share:.1%})" for name, share in zip(model.labels, shares, strict=True)]

@@ -1,0 +1,130 @@
+import json
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn.base import clone
+from sklearn.datasets import load_wine
+
+import cvxspca as cs
+from tests.components.test_several import factors
+
+
+@pytest.fixture(scope="module")
+def wine():
+    X = load_wine(as_frame=True).data
+    return X.mask(np.random.default_rng(0).random(X.shape) < 0.03)
+
+
+@pytest.fixture
+def file(wine, tmp_path):
+    cs.SparsePCA(2, k=3, standardize=True).fit(wine.dropna()).save(tmp_path / "model.npz")
+    return tmp_path / "model.npz"
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        cs.SparsePCA(2, k=[3, 2], standardize=True, missing="pairwise", exclude=["ash"]),
+        cs.SparsePCA(2, k=3, center=False, missing="drop", deflation="disjoint", nonnegative=True),
+        cs.SparsePCACV(2, ks=[2, 3], standardize=True, missing="pairwise"),
+    ],
+)
+def test_a_saved_model_scores_and_reports_as_the_fitted_one(model, wine, tmp_path):
+    model.fit(wine).save(tmp_path / "model")
+    loaded = cs.SparsePCA.load(tmp_path / "model")
+    np.testing.assert_array_equal(loaded.transform(wine), model.transform(wine))
+    np.testing.assert_array_equal(
+        loaded.inverse_transform([[1, 2]]), model.inverse_transform([[1, 2]])
+    )
+    np.testing.assert_array_equal(loaded.correlations_, model.correlations_)
+    pd.testing.assert_frame_equal(loaded.summary(), model.summary())
+    pd.testing.assert_frame_equal(loaded.loadings(), model.loadings())
+    assert loaded.score(wine[wine.columns[::-1]]) == pytest.approx(model.score(wine))
+    assert loaded.total_bound_ == model.total_bound_
+    assert list(loaded.feature_names_in_) == list(wine)
+    np.testing.assert_allclose(clone(loaded).fit(wine).components_, model.components_)
+
+
+def test_columns_are_matched_by_name(wine, file):
+    model, X = cs.SparsePCA.load(file), wine.dropna()
+    used = list(X.columns[model.components_.any(axis=0)])
+    expected = model.transform(X.to_numpy())
+    for table in (X[used[::-1]].assign(taster="Ann"), pl.from_pandas(X[used])):
+        np.testing.assert_allclose(model.transform(table), expected)
+    with pytest.raises(cs.InputError, match=f"needs '{used[1]}', which"):
+        model.transform(X.drop(columns=used[1]))
+    with pytest.raises(cs.InputError, match="had 13 variables"):
+        model.transform(X[used].to_numpy())
+    with pytest.raises(cs.InputError, match=f"missing values.*{used[0]}.*pairwise"):
+        model.transform(wine)
+
+
+def rewritten(file, header=(), **arrays):
+    with np.load(file) as archive:
+        members = dict(archive)
+    members["header"] = json.dumps(json.loads(str(members["header"])) | dict(header))
+    np.savez(file, **members | arrays)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda file: file.write_bytes(file.read_bytes()[:-40]),
+        lambda file: file.write_bytes(b""),
+        lambda file: file.write_bytes(pickle.dumps({})),
+        lambda file: cs.solve([[1.0]], 1).certificate.save(file),
+        lambda file: rewritten(file, mean=np.zeros(12)),
+        lambda file: rewritten(file, mean=np.full(13, np.nan)),
+        lambda file: rewritten(file, mean=np.array([{}] * 13)),
+        lambda file: rewritten(file, scale=np.zeros(13)),
+        lambda file: rewritten(file, loadings=np.ones((2, 13))),
+        lambda file: rewritten(file, needed=np.array([0])),
+        lambda file: rewritten(file, needed=np.arange(14)),
+        lambda file: rewritten(file, {"names": ["a"] * 13}),
+        lambda file: rewritten(file, {"summary": {}}),
+    ],
+)
+def test_a_damaged_file_gets_one_message(damage, file):
+    damage(file)
+    with pytest.raises(cs.InputError, match=r"model\.npz is damaged or is not a cvxspca model"):
+        cs.SparsePCA.load(file)
+
+
+def test_a_changed_byte_never_changes_a_score(wine, file):
+    X, whole = wine.dropna(), file.read_bytes()
+    expected, refused = cs.SparsePCA.load(file).transform(X), 0
+    for at in range(0, len(whole), 17):
+        file.write_bytes(whole[:at] + bytes([whole[at] ^ 4]) + whole[at + 1 :])
+        try:
+            np.testing.assert_array_equal(cs.SparsePCA.load(file).transform(X), expected)
+        except cs.InputError:
+            refused += 1
+    assert refused > len(whole) / 34
+
+
+def test_a_newer_file_says_to_upgrade(file):
+    rewritten(file, {"version": 2})
+    with pytest.raises(cs.InputError, match=r"version 2.*upgrade"):
+        cs.SparsePCA.load(file)
+
+
+def test_neither_a_file_nor_a_pickle_carries_wide_data(tmp_path):
+    X = factors(200, 1500, [5, 5])
+    model = cs.SparsePCA(2, k=5).fit(X)
+    model.save(tmp_path / "model.npz")
+    assert (tmp_path / "model.npz").stat().st_size < 3 * model.components_.nbytes
+    assert len(pickle.dumps(model)) < X.nbytes / 8
+    copy = pickle.loads(pickle.dumps(model))
+    np.testing.assert_array_equal(copy.transform(X), model.transform(X))
+    assert (copy.score(X), copy.total_bound_) == (model.score(X), model.total_bound_)
+    assert cs.verify(model.covariance_, copy.solutions_[1].certificate) >= copy.solutions_[1].value
+    with pytest.raises(AttributeError, match="left out"):
+        copy.covariance_  # noqa: B018
+
+
+def test_a_small_pickle_is_whole(wine):
+    model = cs.SparsePCA(2).fit(wine.dropna())
+    assert str(pickle.loads(pickle.dumps(model)).result_) == str(model.result_)
