@@ -196,7 +196,7 @@ def parts_of(certificate: Certificate | CertificateSet) -> tuple[Certificate, ..
 
 def _members(certificate: Certificate | CertificateSet) -> Arrays:
     parts = parts_of(certificate)
-    statements, arrays = zip(*map(_stated, parts), strict=True)
+    statements, arrays = zip(*map(as_stored, parts), strict=True)
     header = {
         "format": FORMAT,
         "version": VERSION,
@@ -208,7 +208,7 @@ def _members(certificate: Certificate | CertificateSet) -> Arrays:
     return {"header": text, "fingerprint": parts[0].fingerprint, **pack(arrays)}
 
 
-def _stated(certificate: Certificate) -> tuple[dict[str, Any], Arrays]:
+def as_stored(certificate: Certificate) -> tuple[dict[str, Any], Arrays]:
     """Split a certificate into its entry of the header and its arrays."""
 
     def record(thing: Any) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from cvxspca.base.arrays import Ints
 from cvxspca.base.errors import CertificateError
 from cvxspca.certificates.cardinality import bounds_by_size
 from cvxspca.certificates.errors import OtherMatrixError
+from cvxspca.certificates.exactly import check_exactly
 from cvxspca.certificates.format import Certificate, CertificateSet, fingerprint, parts_of
 from cvxspca.certificates.pace import advance, paced
 from cvxspca.certificates.point import feasible_value, relative_gap
@@ -27,6 +28,7 @@ _MODULES = ("cardinality", "eigenvalue", "threshold", "lq", "lifted")
 
 # Real proofs are checked many times faster than this.
 _LEAST_SECONDS, _BYTES_A_SECOND, _ENTRIES_A_SECOND = 3, 2000, 10**6
+_EXACT_SLOWDOWN = 50
 
 
 class Checked(NamedTuple):
@@ -45,6 +47,7 @@ def verify(
     S: MatrixLike,
     certificate: Certificate | CertificateSet,
     *,
+    exact: bool = False,
     time_limit: TimeLimit = "auto",
     progress: bool | None = None,
 ) -> float | list[float]:
@@ -56,6 +59,9 @@ def verify(
         The matrix that the certificate was made for, before any deflation.
     certificate : Certificate or CertificateSet
         It need not be trusted.
+    exact : bool
+        Use the second checker, which trusts no floating-point arithmetic. It needs python-flint,
+        and covers what `solve` and the relaxation "basic" write, with the default deflation.
     time_limit : float, "auto" or None
         Seconds. By default a certificate from a file gets time in proportion to the sizes of the
         file and the matrix, and any other has no limit.
@@ -80,13 +86,14 @@ def verify(
     >>> round(cs.verify(S, cs.solve(S, k=5).certificate), 4)
     3.4062
     """
-    bounds = [each.upper_bound for each in check_all(S, certificate, time_limit, progress)]
+    bounds = [each.upper_bound for each in check_all(S, certificate, exact, time_limit, progress)]
     return bounds if isinstance(certificate, CertificateSet) else bounds[0]
 
 
 def check_all(
     S: MatrixLike,
     certificate: Certificate | CertificateSet,
+    exact: bool,
     time_limit: TimeLimit,
     progress: bool | None,
 ) -> list[Checked]:
@@ -100,15 +107,18 @@ def check_all(
     covariance = as_covariance(S, excluded_by_all(parts))
     if parts[0].loadings is None:  # release 0.1.0 kept columns that are constant up to rounding
         covariance = covariance.with_rounding_noise()
-    seconds = _time_for(parts[0]) if time_limit == "auto" else time_limit
+    seconds = _time_for(parts[0], exact) if time_limit == "auto" else time_limit
     with paced(seconds, progress), _strict_arithmetic():
         for part in parts:
             _require_same_matrix(covariance, part)
-        on_path = _bounds_on_path(covariance, parts)
+        on_path = {} if exact else _bounds_on_path(covariance, parts)
         checked = []
         for index, part in enumerate(parts):
             advance("certificates", index, len(parts))
-            checked.append(_check(covariance, part, on_path.get(index)))
+            if exact:
+                checked.append(Checked(*check_exactly(covariance, part)))
+            else:
+                checked.append(_check(covariance, part, on_path.get(index)))
     return checked
 
 
@@ -148,11 +158,12 @@ def _strict_arithmetic() -> Iterator[None]:
         raise CertificateError(f"the certificate is not valid: {error}") from None
 
 
-def _time_for(certificate: Certificate) -> float | None:
+def _time_for(certificate: Certificate, exact: bool) -> float | None:
     if certificate.file_bytes is None:
         return None
     reading = certificate.problem.p**2 / _ENTRIES_A_SECOND
-    return _LEAST_SECONDS + certificate.file_bytes / _BYTES_A_SECOND + reading
+    seconds = _LEAST_SECONDS + certificate.file_bytes / _BYTES_A_SECOND + reading
+    return seconds * (_EXACT_SLOWDOWN if exact else 1)
 
 
 def _require_same_matrix(covariance: Covariance, certificate: Certificate) -> None:

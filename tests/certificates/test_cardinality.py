@@ -92,33 +92,33 @@ def one_leaf(S, k, steps, reals=(), shares=(), tau=1.5, nonnegative=False):
     return cs.Certificate(problem, "cardinality", arrays, np.inf, fingerprint(cs.Covariance(S)))
 
 
-@pytest.mark.parametrize(
-    "leaf",
-    [
-        {"steps": [step.FEW]},
-        {"steps": [step.CHOLESKY]},
-        {"steps": [step.DOMINANT, 0, 0, 0, 0]},
-        {"steps": [step.DOMINANT, 1, 1, 1, 1]},
-        {"steps": [step.DOMINANT_FINE, 0], "reals": [5e-324] * 3},
-        {"steps": [step.DOMINANT_FINE, 0], "reals": [1e308] * 3},
-        {"steps": [step.PEEL, 2, 0, 1, step.FEW]},
-        {"steps": [step.MIXED, 2, 0, 1, step.FEW], "nonnegative": True},
-        {"steps": [step.MIXED_CHOSEN], "nonnegative": True},
-        {"steps": [step.BRANCH, 0, step.MIXED, 2, 1, 2, step.FEW, step.FEW], "nonnegative": True},
-        {"steps": [step.SPLIT], "reals": [0.1] * 3, "shares": [127] * 3},
-        {"steps": [step.SPLIT], "reals": [1.0] * 3, "shares": [127] * 3},
-        {
-            "steps": [step.SPLIT],
-            "reals": [0, 0, 0, 1, 1, -1],
-            "shares": [-127] * 3,
-            "nonnegative": True,
-        },
-        {"steps": [step.RANK_ONE], "reals": [1, 1, 1, 0.1, 0.1, 0.1]},
-        {"steps": [step.RANK_ONE], "reals": [1, 1, 1, -1, -1, -1]},
-        {"steps": [step.BRANCH, 0, step.FEW]},
-        {"steps": [99]},
-    ],
-)
+FALSE_LEAVES = [
+    {"steps": [step.FEW]},
+    {"steps": [step.CHOLESKY]},
+    {"steps": [step.DOMINANT, 0, 0, 0, 0]},
+    {"steps": [step.DOMINANT, 1, 1, 1, 1]},
+    {"steps": [step.DOMINANT_FINE, 0], "reals": [5e-324] * 3},
+    {"steps": [step.DOMINANT_FINE, 0], "reals": [1e308] * 3},
+    {"steps": [step.PEEL, 2, 0, 1, step.FEW]},
+    {"steps": [step.MIXED, 2, 0, 1, step.FEW], "nonnegative": True},
+    {"steps": [step.MIXED_CHOSEN], "nonnegative": True},
+    {"steps": [step.BRANCH, 0, step.MIXED, 2, 1, 2, step.FEW, step.FEW], "nonnegative": True},
+    {"steps": [step.SPLIT], "reals": [0.1] * 3, "shares": [127] * 3},
+    {"steps": [step.SPLIT], "reals": [1.0] * 3, "shares": [127] * 3},
+    {
+        "steps": [step.SPLIT],
+        "reals": [0, 0, 0, 1, 1, -1],
+        "shares": [-127] * 3,
+        "nonnegative": True,
+    },
+    {"steps": [step.RANK_ONE], "reals": [1, 1, 1, 0.1, 0.1, 0.1]},
+    {"steps": [step.RANK_ONE], "reals": [1, 1, 1, -1, -1, -1]},
+    {"steps": [step.BRANCH, 0, step.FEW]},
+    {"steps": [99]},
+]
+
+
+@pytest.mark.parametrize("leaf", FALSE_LEAVES)
 def test_each_step_refuses_a_false_claim(leaf):
     S = np.ones((3, 3))  # the optimum for k = 2 is 2, and the claim is 1.5
     with pytest.raises(cs.CertificateError):

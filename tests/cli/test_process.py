@@ -54,6 +54,7 @@ def test_ctrl_c_prints_and_saves_the_best_so_far(shell, monkeypatch, budget):
         record = shell.json(f"{budget} --certificate proof.npz", status=130)
     finally:
         signal.signal(signal.SIGINT, before)
+        monkeypatch.setattr(Monitor, "__enter__", enter)
     last = record["components"][-1]
     assert last["status"] == "interrupted"
-    assert cs.verify(S, cs.Certificate.load(record["written"][-1])) >= last["value"]
+    assert np.ravel(cs.verify(S, cs.Certificate.load("proof.npz")))[-1] >= last["value"]

@@ -14,6 +14,11 @@ def add_verify(command: ArgumentParser) -> None:
         help="as written by --certificate; read the input with the same flags as then",
     )
     command.add_argument(
+        "--exact",
+        action="store_true",
+        help="check in exact arithmetic, which needs python-flint",
+    )
+    command.add_argument(
         "--time-limit",
         type=float,
         metavar="SECONDS",

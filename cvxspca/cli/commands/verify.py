@@ -63,7 +63,7 @@ def _checked(
 ) -> Iterator[dict[str, Any]]:
     time_limit: TimeLimit = "auto" if options.time_limit is None else options.time_limit
     try:
-        results = check_all(source.covariance, held, time_limit, None)
+        results = check_all(source.covariance, held, options.exact, time_limit, None)
     except OtherMatrixError as error:
         hint = "read the input with the same flags as then, such as --standardize"
         raise CertificateError(f"{path}: {error}; {hint}") from None
@@ -81,6 +81,7 @@ def _checked(
             "loadings": named_loadings(b, names) if b is not None and b.ndim == 1 else None,
             "problem": problem_record(part, names),
             "kind": part.kind,
+            "exact": options.exact,
         }
 
 
@@ -94,4 +95,5 @@ def _text(record: dict[str, Any]) -> str:
         facts |= {"value": f"{record['value']:.10g}", "gap": f"{rounded_up(record['gap'], 2):.2g}"}
     number = f", number {record['number']}" if record["number"] else ""
     lines = (f"  {label:<11}  {text}" for label, text in facts.items())
-    return "\n".join([f"{record['file']}{number}: valid", *lines])
+    verdict = "valid in exact arithmetic" if record["exact"] else "valid"
+    return "\n".join([f"{record['file']}{number}: {verdict}", *lines])

@@ -1,0 +1,79 @@
+"""The exact checker as a sceptic uses it: copied elsewhere, or through `verify`."""
+
+import ast
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import cvxspca as cs
+from cvxspca import rigorous
+from cvxspca.certificates import exactly
+
+FOLDER = Path(rigorous.__file__).parent
+RELEASED = Path(__file__).parents[1] / "certificates" / "released"
+
+
+def test_it_imports_only_numpy_flint_and_the_standard_library():
+    nodes = [node for file in FOLDER.glob("*.py") for node in ast.walk(ast.parse(file.read_text()))]
+    names = [alias.name for n in nodes if isinstance(n, ast.Import) for alias in n.names]
+    names += [n.module for n in nodes if isinstance(n, ast.ImportFrom) and n.level != 1]
+    assert set(names) - sys.stdlib_module_names == {"numpy", "flint"}
+
+
+def test_a_copy_runs_alone(tmp_path, pitprops):
+    shutil.copytree(FOLDER, tmp_path / "sceptic")
+    (tmp_path / "cvxspca.py").write_text("raise ImportError")
+    np.save(tmp_path / "S.npy", pitprops)
+    np.save(tmp_path / "other.npy", 1.01 * pitprops)
+    steps = cs.CertificateSet(tuple(step.certificate for step in cs.path(pitprops, 5)))
+    steps.save(tmp_path / "path.npz")
+
+    def run(*arguments):
+        command = [sys.executable, "-m", "sceptic", *arguments]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+
+    printed = run("S.npy", "path.npz").stdout
+    assert printed.count("valid") == 5
+    assert "upper bound  3.40615" in printed
+    assert run("S.npy", RELEASED / "1" / "schur.npz").returncode == 0
+    refused = run("other.npy", "path.npz")
+    assert (refused.returncode, refused.stdout) == (1, "")
+    assert refused.stderr.startswith("not confirmed")
+
+
+@pytest.mark.parametrize(
+    "file", sorted(RELEASED.glob("*/*.npz")), ids=lambda f: f.parent.name + f.stem
+)
+def test_released_files_are_confirmed_or_refused_by_name(file, pitprops):
+    certificate = cs.Certificate.load(file)
+    covered = (
+        "cardinality side_constraints lq threshold eigenvalue schur orthogonal path components"
+    )
+    if file.stem in covered.split():
+        expected = cs.verify(pitprops, certificate)
+        assert cs.verify(pitprops, certificate, exact=True) == pytest.approx(expected, rel=1e-6)
+        return
+    name = certificate.deflation.method if certificate.deflation else certificate.kind
+    with pytest.raises(cs.CertificateError, match=f"does not cover (.*'{name}'|a penalty)"):
+        cs.verify(pitprops, certificate, exact=True)
+
+
+def test_it_says_what_it_lacks(pitprops, monkeypatch):
+    certificate = cs.solve(pitprops, 3).certificate
+    monkeypatch.setattr(exactly, "MAX_VARIABLES", 12)
+    with pytest.raises(cs.InputError, match="limited to 12 variables"):
+        cs.verify(pitprops, certificate, exact=True)
+    monkeypatch.setattr(exactly, "find_spec", lambda name: None)
+    with pytest.raises(cs.InputError, match=r"cvxspca\[exact\]"):
+        cs.verify(pitprops, certificate, exact=True)
+
+
+def test_a_long_check_shows_progress(pitprops, monkeypatch, capsys):
+    certificate = cs.solve(pitprops, 5).certificate
+    monkeypatch.setattr("cvxspca.base.clock._QUIET_SECONDS", 0)
+    cs.verify(pitprops, certificate, exact=True, progress=True)
+    assert "checked" in capsys.readouterr().err
