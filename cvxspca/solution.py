@@ -1,6 +1,5 @@
 """Results. This is the only place that says "optimal"."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from html import escape
@@ -10,20 +9,20 @@ import numpy as np
 
 from cvxspca.base.arrays import Floats, Ints, frozen
 from cvxspca.base.clock import Status
-from cvxspca.certificates.format import Certificate
+from cvxspca.base.printing import rounded_up
+from cvxspca.certificates.format import Certificate, CertificateSet
+from cvxspca.certificates.point import relative_gap
 from cvxspca.problem import AnyProblem, Problem
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _SHOWN_LOADINGS = 25
-
-
-def relative_gap(value: float, upper_bound: float) -> float:
-    """Return (upper_bound − value) / |upper_bound|, which is 0 where the two meet."""
-    if upper_bound <= value:
-        return 0.0
-    return (upper_bound - value) / abs(upper_bound) if upper_bound else math.inf
+_STOPPED = {
+    Status.TIME_LIMIT: "the time limit came before the proof was finished",
+    Status.INTERRUPTED: "the work was interrupted before the proof was finished",
+}
+_AT_A_LIMIT = "the proof reached its limit of size, or of precision in floating point"
 
 
 def oriented(b: Floats) -> Floats:
@@ -49,6 +48,8 @@ class Solution:
         The gap at which `status` is "optimal".
     stop : Status or None
         The limit or interruption that ended the work early.
+    cause : str or None
+        What else kept the gap open, if the solver knows. `reason` is the one to read.
     seconds : float
         Time taken.
     nodes : int
@@ -70,6 +71,7 @@ class Solution:
     certificate: Certificate
     requested_gap: float
     stop: Status | None = None
+    cause: str | None = None
     seconds: float = 0.0
     nodes: int = 0
 
@@ -77,6 +79,12 @@ class Solution:
         object.__setattr__(self, "loadings", frozen(oriented(self.loadings)))
         if isinstance(self.problem, Problem) and not self.problem.is_feasible(self.loadings):
             raise AssertionError(f"a solver returned a vector that violates: {self.problem}")
+        reached = self.certificate.reached_by(self._point, self.value, self.names)
+        object.__setattr__(self, "certificate", reached)
+
+    @property
+    def _point(self) -> Floats:
+        return self.loadings
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Pickling forgets that an array is read-only.
@@ -113,6 +121,13 @@ class Solution:
         """Optimal if `gap` meets the request; otherwise the reason that it does not."""
         return Status.OPTIMAL if self.gap <= self.requested_gap else self.stop or Status.BOUNDED
 
+    @property
+    def reason(self) -> str | None:
+        """Why `status` is not "optimal", in words; None if it is."""
+        if self.status is Status.OPTIMAL:
+            return None
+        return _STOPPED.get(self.status) or self.cause or _AT_A_LIMIT
+
     def to_series(self) -> "pd.Series":
         """Return the loadings, labelled by name."""
         import pandas as pd
@@ -124,8 +139,9 @@ class Solution:
         return [
             ("problem", self.certificate.describe(self.names)),
             ("status", self.status),
+            *([("reason", self.reason)] if self.reason else []),
             ("value", f"{self.value:.7g}"),
-            ("upper bound", f"{self.upper_bound:.7g}"),
+            ("upper bound", f"{rounded_up(self.upper_bound):.7g}"),
             ("gap", f"{self.gap:.2g}"),
         ]
 
@@ -179,6 +195,11 @@ class Path(Sequence[Solution]):
     def __iter__(self) -> Iterator[Solution]:
         return iter(self.solutions)
 
+    @property
+    def certificate(self) -> CertificateSet:
+        """The certificates of all the solutions, which save as one file."""
+        return CertificateSet(tuple(solution.certificate for solution in self))
+
     def to_frame(self) -> "pd.DataFrame":
         """Return one row a solution. The first column is k, rho or penalty."""
         import pandas as pd
@@ -196,10 +217,13 @@ class Path(Sequence[Solution]):
         )
 
     def __repr__(self) -> str:
-        return str(self.to_frame().to_string(index=False, max_colwidth=50))
+        return str(self.to_frame().to_string(index=False, max_colwidth=50, formatters=_FORMATS))
 
     def _repr_html_(self) -> str:
-        return str(self.to_frame().to_html(index=False))
+        return str(self.to_frame().to_html(index=False, formatters=_FORMATS))
+
+
+_FORMATS = {"value": "{:.7g}".format, "upper_bound": lambda bound: f"{rounded_up(bound):.7g}"}
 
 
 def _parameter(problem: AnyProblem) -> dict[str, Any]:

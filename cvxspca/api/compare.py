@@ -11,6 +11,7 @@ from cvxspca.base.clock import Monitor, Status
 from cvxspca.base.errors import CvxspcaError, InputError
 from cvxspca.base.printing import rounded_up
 from cvxspca.base.threads import threads_for
+from cvxspca.certificates.point import relative_gap
 from cvxspca.covariance import Covariance, MatrixLike, as_covariance
 from cvxspca.exact import Request, search
 from cvxspca.lifted.program import Relaxation
@@ -19,7 +20,6 @@ from cvxspca.problem import Problem
 from cvxspca.sdp.result import NO_RELAXATION
 from cvxspca.sdp.settings import Settings
 from cvxspca.sdp.solve import rounded
-from cvxspca.solution import relative_gap
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -1,13 +1,15 @@
 """Solve for several components."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
+from cvxspca.base.arrays import Floats
 from cvxspca.base.clock import Monitor
 from cvxspca.certificates.format import Certificate
-from cvxspca.components.fitting import proven
-from cvxspca.components.observations import sample_of
-from cvxspca.components.plan import Budgets, Counts, Plan, Step
+from cvxspca.components.component import Component
+from cvxspca.components.fitting import fit
+from cvxspca.components.plan import Budgets, Counts, SetPlan
 from cvxspca.components.result import Components
 from cvxspca.covariance import Covariance, MatrixLike, as_covariance
 from cvxspca.exact import Request
@@ -17,9 +19,9 @@ from cvxspca.solution import Solution
 __all__ = ["Components", "solve_components"]
 
 
-def own_covariance(S: MatrixLike) -> Covariance:
+def own_covariance(S: MatrixLike, exclude: Variables = None) -> Covariance:
     """Check a matrix and copy it, since the result keeps it and the caller may change it."""
-    covariance = as_covariance(S)
+    covariance = as_covariance(S, exclude)
     return (
         covariance if covariance is S else Covariance(covariance.dense().copy(), covariance.names)
     )
@@ -59,13 +61,15 @@ def solve_components(
     q : float, optional
     rho : float or sequence of float, optional
         The exponent and the budgets, in place of k.
-    deflation : {"generalized", "hotelling", "projection", "schur", "orthogonal", "disjoint"}
-        How a component is kept from repeating the others. "generalized", the default for q = 0,
-        maximises the variance that it adds to their span. "projection" is the default for q > 0.
-        "orthogonal" makes the loadings exactly orthogonal, and "disjoint" uses no variable twice.
+    deflation : {"schur", "generalized", "orthogonal", "disjoint", "projection", "hotelling"}
+        How a component is kept from repeating the others. "schur", the default, maximises the
+        variance of its score that their scores do not predict. "generalized" maximises the
+        variance that it adds to their span. "orthogonal" makes the loadings exactly orthogonal,
+        and "disjoint" uses no variable twice.
     refine : bool
-        With "generalized", make each component the best given all the others, rather than given
-        those before it. The first is then not always the best single component.
+        Make each component the best given all the others, rather than given those before it. The
+        first is then not always the best single component. It has no effect on "projection" and
+        "hotelling".
     include, exclude, nonnegative, gap, time_limit, solver, solver_options, n_jobs, progress
         As for `solve`. The constraints hold for every component, and the time limit for the set.
 
@@ -84,8 +88,8 @@ def solve_components(
     True
     """
     with Monitor(time_limit, progress) as monitor:
-        covariance = own_covariance(S)
-        plan = Plan.stated(
+        covariance = own_covariance(S, exclude)
+        plan = SetPlan.stated(
             covariance.names,
             n_components,
             k,
@@ -96,20 +100,32 @@ def solve_components(
             Sides(include, exclude, nonnegative),
         )
         request = Request.stated(plan.problems[0], gap, solver, solver_options, n_jobs)
+        return solve_plan(covariance, plan, request, monitor)
 
-        def stated(step: Step) -> Solution:
-            return Solution(
-                loadings=step.loadings,
-                names=covariance.names,
-                value=step.value(covariance),
-                certificate=Certificate.of(
-                    covariance, step.problem, step.outcome.proof, step.deflation
-                ),
-                requested_gap=request.gap,
-                stop=step.outcome.stop,
-                seconds=monitor.elapsed,
-                nodes=step.outcome.nodes,
-            )
 
-        steps = proven(covariance, plan, request, monitor)
-        return Components(tuple(map(stated, steps)), covariance, plan, sample_of(covariance))
+def solve_plan(
+    covariance: Covariance,
+    plan: SetPlan,
+    request: Request,
+    monitor: Monitor,
+    start: Floats | None = None,
+) -> Components:
+    """Do the work of `solve_components`, from the loadings `start` if they are given."""
+
+    def stated(component: Component) -> Solution:
+        outcome = component.outcome
+        certificate = Certificate.of(covariance, component.problem, outcome.proof)
+        return Solution(
+            loadings=outcome.loadings,
+            names=covariance.names,
+            value=component.value,
+            certificate=replace(certificate, deflation=component.deflation, bound=component.bound),
+            requested_gap=request.gap,
+            stop=outcome.stop,
+            cause=outcome.cause,
+            seconds=monitor.elapsed,
+            nodes=outcome.nodes,
+        )
+
+    found = fit(covariance, plan, request, monitor, start)
+    return Components(tuple(map(stated, found)), covariance, plan)

@@ -7,16 +7,17 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cvxspca.base.arrays import Floats, Ints
 from cvxspca.base.clock import Monitor
 from cvxspca.base.errors import InputError
 from cvxspca.base.parameters import whole_number
-from cvxspca.components.fitting import unproven
-from cvxspca.components.observations import HeldOut, Missing, as_table, sample_of
-from cvxspca.components.plan import Plan
-from cvxspca.components.resampling import Rows
-from cvxspca.covariance import checks
+from cvxspca.components.fitting import local_sets
+from cvxspca.components.plan import SetPlan
+from cvxspca.components.resampling import Resampler
+from cvxspca.components.scoring import HeldOut
+from cvxspca.covariance import Missing, Observations
 from cvxspca.problem import Sides, Variables
 
 if TYPE_CHECKING:
@@ -37,6 +38,8 @@ class CrossValidation:
     scores : ndarray of shape (folds, len(ks))
     complete : bool
         False if the time limit left folds out of `scores`.
+    could_grow : bool
+        Whether a larger k than the last of `ks` was possible.
 
     Examples
     --------
@@ -49,6 +52,7 @@ class CrossValidation:
     ks: tuple[int, ...]
     scores: Floats
     complete: bool = True
+    could_grow: bool = False
 
     @property
     def mean(self) -> Floats:
@@ -76,6 +80,22 @@ class CrossValidation:
         """The smallest k whose mean is within one standard error of the highest."""
         return self.ks[np.argmax(self.mean >= self.threshold - 1e-12)]
 
+    @property
+    def is_rising(self) -> bool:
+        """Whether the highest mean is in the last tenth of the range, which could be wider."""
+        first, last = self.ks[0], self.ks[-1]
+        return self.could_grow and first < last and 10 * (last - self.best_k) <= last - first
+
+    def notes(self) -> list[str]:
+        """Return a sentence for each reason to doubt the chosen k."""
+        lines = [] if self.complete else [f"The time limit left {len(self.scores)} fold(s)."]
+        if self.is_rising:
+            lines.append(
+                f"The score is still rising at k = {self.ks[-1]}, the largest that was tried, "
+                "so the chosen k depends on where the range ends: try larger ones."
+            )
+        return lines
+
     def to_frame(self) -> "pd.DataFrame":
         """Return one row a k."""
         import pandas as pd
@@ -89,8 +109,7 @@ class CrossValidation:
             f"{k:>5}  {mean:>9.2%}  {error:>14.2%}{'  <- chosen' * (k == self.k)}"
             for k, mean, error in zip(self.ks, self.mean, self.standard_error, strict=True)
         )
-        note = [] if self.complete else [f"The time limit left {len(self.scores)} fold(s)."]
-        return "\n".join(["    k  explained  standard error", *rows, *note])
+        return "\n".join(["    k  explained  standard error", *rows, *self.notes()])
 
 
 def cross_validate(
@@ -98,10 +117,14 @@ def cross_validate(
     ks: Iterable[int] | None = None,
     n_components: int = 1,
     *,
-    cv: int | Iterable[tuple[Ints, Ints]] = 5,
+    cv: Any = 5,
+    y: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
     standardize: bool = False,
     missing: Missing = "error",
     names: Iterable[object] | None = None,
+    weights: ArrayLike | None = None,
+    center: bool = True,
     deflation: str | None = None,
     refine: bool = True,
     include: Variables = None,
@@ -112,8 +135,8 @@ def cross_validate(
 ) -> CrossValidation:
     """Score each k by the share of held-out variance in the span of its components.
 
-    Each fold runs one exact path over k, which settles for local search where a proof is hard.
-    Further components come from local search.
+    One component comes from an exact path over k, which settles for local search where a proof is
+    hard. Several come from local search.
 
     Parameters
     ----------
@@ -123,9 +146,11 @@ def cross_validate(
         By default 1 to 20. One that is above the number of variables counts as that number.
     n_components : int
         All have the same k.
-    cv : int or iterable of (train, test) row positions
+    cv : int, scikit-learn splitter, or iterable of (train, test) row positions
         A number of folds splits the rows at random, the same way every time.
-    standardize, missing, names
+    y, groups : array, optional
+        Passed to a splitter.
+    standardize, missing, names, weights, center
         As for `Covariance.from_data`, within each fold.
     deflation, refine, include, exclude, nonnegative
         As for `solve_components`.
@@ -146,33 +171,38 @@ def cross_validate(
     >>> cs.cross_validate(X).k
     3
     """
-    X = as_table(X)
-    named = checks.variable_names(checks.column_labels(X) if names is None else names, X.shape[1])
+    monitor, data = Monitor(time_limit), Observations.of(X, weights).in_memory()
+    named = data.names(names)
 
-    def plan(k: int) -> Plan:
+    def plan(k: int) -> SetPlan:
         sides = Sides(include, exclude, nonnegative)
-        return Plan.stated(named, n_components, k, None, None, deflation, refine, sides)
+        return SetPlan.stated(named, n_components, k, None, None, deflation, refine, sides)
 
     unlimited = plan(len(named))
     widest, method = unlimited.problems[0], unlimited.method
     include, exclude = widest.include, widest.exclude  # an iterator can be read only once
+    most = widest.k // n_components if method == "disjoint" else widest.k
     if ks is None:
         least = max(len(include), 1)
-        most = widest.k // n_components if method == "disjoint" else widest.k
         ks = range(least, min(least + _DEFAULT_LARGEST_K, most + 1))
     if not isinstance(ks, Iterable) or not (ks := list(ks)):
         raise InputError(f"ks must list at least one number of variables, not {ks!r}")
     ks = sorted({min(whole_number("each of ks", k), widest.k) for k in ks})
-    rows = Rows(X, named, standardize, missing)
+    data = data.without_undefined(exclude, missing)
+    if hasattr(cv, "get_n_splits"):
+        cv = cv.split(X if hasattr(X, "shape") else data.table, y, groups)
+    elif groups is not None:
+        raise InputError("groups needs a splitter as cv, such as scikit-learn's GroupKFold()")
+    resampler = Resampler(data, named, standardize, missing, center)
     task = partial(_fold_scores, [plan(k) for k in ks])
-    scores, complete = rows.map(task, _folds(rows, cv), time_limit, n_jobs)
-    return CrossValidation(tuple(ks), np.array(scores), complete)
+    scores, complete = resampler.map(task, _folds(data, missing, cv), monitor, n_jobs)
+    return CrossValidation(tuple(ks), np.array(scores), complete, ks[-1] < most)
 
 
-def _folds(rows: Rows, cv: int | Iterable[_Fold]) -> list[_Fold]:
-    usable = rows.usable()
+def _folds(data: Observations, missing: Missing, cv: int | Iterable[_Fold]) -> list[_Fold]:
+    usable = data.usable(missing)
     if isinstance(cv, Iterable) and not isinstance(cv, str):
-        every = np.arange(rows.X.shape[0])
+        every = np.arange(data.shape[0])
         folds = [(every[train], np.intersect1d(every[test], usable)) for train, test in cv]
         if not (folds := [(train, test) for train, test in folds if len(test)]):
             raise InputError("cv holds no fold with a row to test on")
@@ -185,8 +215,10 @@ def _folds(rows: Rows, cv: int | Iterable[_Fold]) -> list[_Fold]:
     return [(usable[fold != j], usable[fold == j]) for j in range(count)]
 
 
-def _fold_scores(plans: Sequence[Plan], rows: Rows, fold: _Fold, monitor: Monitor) -> list[float]:
+def _fold_scores(
+    plans: Sequence[SetPlan], resampler: Resampler, fold: _Fold, monitor: Monitor
+) -> list[float]:
     train, test = fold
-    covariance = rows.covariance(train)
-    held_out = HeldOut(covariance, sample_of(covariance), rows.X, test, rows.missing)
-    return [held_out.share(W) for W in unproven(covariance, plans, monitor)]
+    S = resampler.covariance(train)
+    held_out = HeldOut(resampler.data.take(test), S.names, S.origin, S.diagonal, resampler.missing)
+    return [held_out.share(W) for W in local_sets(S, plans, monitor)]

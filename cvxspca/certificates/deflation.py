@@ -6,7 +6,7 @@ their span, a certificate bounds one of these over the feasible b:
 ===========  ====================================================================
 hotelling    b'Mb, after M ← M − (w'Mw) ww' for each w in turn, from M = S
 projection   b'Mb, after M ← (I − ww') M (I − ww') for each w in turn
-schur        b'Mb, after M ← M − Mww'M / w'Mw for each w in turn
+schur        the least (b − W'c)'S(b − W'c) over all c
 orthogonal   b'Sb, over those b that have Wb = 0
 generalized  b'(I − P)S(I − P)b / (1 − (1 − ridge) b'Pb)
 ===========  ====================================================================
@@ -15,17 +15,23 @@ generalized  b'(I − P)S(I − P)b / (1 − (1 − ridge) b'Pb)
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from cvxspca.base.arrays import EPS, Floats, frozen
 from cvxspca.base.errors import InputError
 from cvxspca.base.parameters import real_number
+from cvxspca.certificates.proof import require
+from cvxspca.certificates.residual import gram, is_plain, residual, times
 from cvxspca.covariance import Covariance
 
 _SEQUENTIAL = {"hotelling": "Hotelling", "projection": "projection", "schur": "Schur"}
 _LEAST_SINGULAR_VALUE = 1e-9
-_LEAST_PIVOT = 1e-12  # times the largest entry of S
+# A score with less than this share of the size of its terms left unpredicted has only rounding
+# error left. A checker accepts far less than a solver writes, so that rounding decides nothing.
+_WRITTEN_PIVOT, _ACCEPTED_PIVOT = 1e-11, 1e-13
+_SKIPPED_PIVOT = 1e-12  # in revision 1, as a share of the largest entry of S
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,16 +48,21 @@ class Deflation:
         stated problem: any value gives a valid bound.
     ridge : float
         Keeps the denominator of the generalized problem away from zero.
+    revision : {1, 2}
+        How the matrix of the proof is formed. Release 0.1.0 wrote 1. It is no part of the problem.
     """
 
     method: str
     earlier: Floats = field(repr=False)
     multiplier: float = 0.0
     ridge: float = 1.0
+    revision: int = 1
 
     def __post_init__(self) -> None:
         if self.method not in (*_SEQUENTIAL, "orthogonal", "generalized"):
             raise InputError(f"there is no deflation named {self.method!r}")
+        if self.revision not in (1, 2):
+            raise InputError(f"there is no revision {self.revision!r} of a deflation")
         W = np.array(self.earlier, dtype=np.float64)
         if W.ndim != 2 or not 1 <= len(W) <= W.shape[1]:
             raise InputError(f"the other components cannot have shape {W.shape}")
@@ -62,6 +73,20 @@ class Deflation:
         object.__setattr__(self, "ridge", real_number("ridge", self.ridge, 1e-12, 1))
         if self.method not in _SEQUENTIAL and not self._span[1] >= _LEAST_SINGULAR_VALUE:
             raise InputError("the other components must be linearly independent")
+
+    @classmethod
+    def of(
+        cls,
+        covariance: Covariance,
+        method: str,
+        others: Floats,
+        multiplier: float = 0.0,
+        ridge: float = 1.0,
+    ) -> Self | None:
+        """State a deflation, without the components that take out nothing. None if all do."""
+        if method == "schur" and len(others):
+            others = others[adjusted_variances(covariance, others) > 0]
+        return cls(method, others, multiplier, ridge, 2) if len(others) else None
 
     def apply(self, covariance: Covariance) -> Covariance:
         """Return the matrix on which the proof works, raised by a bound on its rounding error.
@@ -77,12 +102,18 @@ class Deflation:
             return covariance.update(
                 W.T, -np.diag(variances), self._error(covariance, W, condition)
             )
-        W, L, condition = self._removal(covariance)
+        W, L, condition = self.removal(covariance)
         weights = {
             "orthogonal": -self.multiplier,
             "generalized": self.multiplier * (1 - self.ridge),
         }
         weight, identity = weights.get(self.method, 0.0), np.eye(len(W))
+        if self.revision == 2 and (covariance.is_dense or is_plain(covariance)):
+            relative = self._relative_error(condition)
+            size = math.sqrt(len(W)) * float(np.linalg.norm(L))
+            # For Schur deflation every L gives a bound, so an error in L needs no margin.
+            M = residual(covariance, W, L, 0.0 if self.method == "schur" else 2 * relative * size)
+            return M.update(L.T, weight * identity, 2 * relative * self.multiplier) if weight else M
         # (I − W'L)' S (I − W'L) + weight L'L = S + L'Z' + ZL.
         SW = covariance.product(W.T)
         Z = L.T @ (W @ SW + weight * identity) / 2 - SW
@@ -105,11 +136,24 @@ class Deflation:
         if self.method == "hotelling":
             removed = self._hotelling(covariance)[0] @ (self.earlier @ b) ** 2
             return covariance.variance(b) - float(removed)
-        W, L, _ = self._removal(covariance)
+        if self.method == "schur":
+            W = self._predictors(covariance)
+            G = gram(np.vstack([W, b]), covariance)
+            return covariance.variance(b - _solved(G[:-1, :-1], G[:-1, -1:])[:, 0] @ W)
+        W, L, _ = self.removal(covariance)
         rest = b - W.T @ (L @ b)
         if self.method != "generalized":
             return covariance.variance(rest)
         return covariance.variance(rest) / (self.ridge + (1 - self.ridge) * float(rest @ rest))
+
+    def most_added(self, covariance: Covariance) -> float:
+        """Bound what the deflation can add to a variance: Hotelling's may take out less than 0."""
+        if self.method != "hotelling":
+            return 0.0
+        variances, condition = self._hotelling(covariance)
+        return float(-variances.clip(max=0).sum()) + self._error(
+            covariance, self.earlier, condition
+        )
 
     def __str__(self) -> str:
         m = len(self.earlier)
@@ -132,16 +176,22 @@ class Deflation:
         _, singular, basis[:, used] = np.linalg.svd(self.earlier[:, used], full_matrices=False)
         return basis, float(singular[-1])
 
-    def _gram(self, covariance: Covariance) -> Floats:
-        return self.earlier @ covariance.product(self.earlier.T)
+    def _predictors(self, covariance: Covariance) -> Floats:
+        """Return the rows that Schur deflation regresses on. Leaving one out only raises M."""
+        W, G = self.earlier, gram(self.earlier, covariance)
+        if self.revision == 1:
+            return W[_pivots(G, np.full(len(W), _SKIPPED_PIVOT * covariance.scale)) > 0]
+        left = _pivots(G, _ACCEPTED_PIVOT * _sizes(covariance, W))
+        require(left.all(), "the scores of the other components are not independent")
+        return W
 
     def _hotelling(self, covariance: Covariance) -> tuple[Floats, float]:
         """Return each w'Mw, and how much the recurrence for them magnifies an error."""
         recurrence = np.linalg.inv(np.tril((self.earlier @ self.earlier.T) ** 2))
-        variances = recurrence @ self._gram(covariance).diagonal()
+        variances = recurrence @ gram(self.earlier, covariance).diagonal()
         return variances, float(np.linalg.norm(recurrence, np.inf) ** 2)
 
-    def _removal(self, covariance: Covariance) -> tuple[Floats, Floats, float]:
+    def removal(self, covariance: Covariance) -> tuple[Floats, Floats, float]:
         """Return W and L such that b − W'Lb is what is left of b, and the condition of L."""
         W = self.earlier
         if self.method == "projection":
@@ -149,28 +199,46 @@ class Deflation:
             steps = np.linalg.inv(np.triu(W @ W.T))
             return W, steps @ W, float(np.linalg.norm(steps, np.inf))
         if self.method == "schur":
-            W = W[pivots(self._gram(covariance), covariance.scale) > 0]
-            WS = covariance.product(W.T).T
-            # An error in L changes the matrix only by its square.
-            return W, np.asarray(np.linalg.solve(WS @ W.T, WS), np.float64), 1.0
+            W = self._predictors(covariance)
+            WS = times(W, covariance)
+            return W, _solved(WS @ W.T, WS), 1.0
         basis, least = self._span
         return basis, basis, 1 / least
+
+    def _relative_error(self, condition: float) -> float:
+        return (int(self.earlier.any(axis=0).sum()) + len(self.earlier)) * EPS * condition
 
     def _error(self, covariance: Covariance, L: Floats, condition: float) -> float:
         """Bound the spectral norm of the rounding error in the terms that are added to S."""
         m, used = len(self.earlier), int(self.earlier.any(axis=0).sum())
-        relative = (used + m) * EPS * condition
+        relative = self._relative_error(condition)
         entry = covariance.entry_error + relative * covariance.scale
         size = float(np.linalg.norm(L))
         in_products = entry * size * (math.sqrt(covariance.p * used * m) + used * m * size)
         return 4 * in_products + 2 * relative * self.multiplier
 
 
-def pivots(gram: Floats, scale: float) -> Floats:
-    """Return each w'Mw of Schur deflation, given WSW'. One too small to divide by counts as 0."""
-    left = np.zeros(len(gram))
-    for j in range(len(gram)):
-        if gram[j, j] > _LEAST_PIVOT * scale:
-            left[j] = gram[j, j]
-            gram = gram - np.outer(gram[j], gram[j]) / gram[j, j]
+def adjusted_variances(covariance: Covariance, W: Floats) -> Floats:
+    """Return the variance of each score that those before it leave; 0 for rounding error."""
+    return _pivots(gram(W, covariance), _WRITTEN_PIVOT * _sizes(covariance, W))
+
+
+def _sizes(covariance: Covariance, W: Floats) -> Floats:
+    """Return the variance that each score would have if none of its terms cancelled."""
+    return np.asarray((np.abs(W) @ np.sqrt(np.abs(covariance.diagonal))) ** 2)
+
+
+def _pivots(G: Floats, floors: Floats) -> Floats:
+    """Return the pivots of Gaussian elimination. One at or below its floor is skipped, as 0."""
+    left = np.zeros(len(G))
+    for j in range(len(G)):
+        if G[j, j] > floors[j]:
+            left[j] = G[j, j]
+            G = G - G[j, :, None] * (G[j] / G[j, j])
     return left
+
+
+def _solved(G: Floats, right: Floats) -> Floats:
+    """Return G⁻¹ right, scaled so that scores in very different units lose no precision."""
+    root = np.sqrt(G.diagonal())[:, None]
+    return np.asarray(np.linalg.solve(G / root / root.T, right / root) / root, np.float64)

@@ -11,6 +11,7 @@ import numpy as np
 
 from cvxspca.base.arrays import Ints
 from cvxspca.base.errors import CertificateError
+from cvxspca.certificates import trivial
 from cvxspca.certificates.cardinality import bounds_by_size
 from cvxspca.certificates.errors import OtherMatrixError
 from cvxspca.certificates.exactly import check_exactly
@@ -206,10 +207,13 @@ def _check(covariance: Covariance, certificate: Certificate, bound: float | None
     value = None
     if certificate.loadings is not None:
         value = feasible_value(covariance, problem, deflation, certificate.loadings)
-    if bound is None:
+    if certificate.kind == trivial.KIND:
+        bound = trivial.Trivial(covariance).check(problem, deflation, certificate.arrays)
+    elif bound is None:
         deflated = deflation.apply(covariance) if deflation else covariance
         bound = proven_bound(deflated, problem, certificate.kind, certificate.arrays)
-    checked = Checked(value, deflation.bound(bound) if deflation else bound)
+        bound = deflation.bound(bound) if deflation else bound
+    checked = Checked(value, bound)
     _require_claims(covariance, certificate, checked)
     return checked
 

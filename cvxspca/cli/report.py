@@ -76,6 +76,7 @@ def solution_record(solution: Solution) -> dict[str, Any]:
         "upper_bound": solution.upper_bound,
         "gap": solution.gap,
         "status": solution.status,
+        "reason": solution.reason,
         "loadings": named_loadings(solution.loadings, solution.names),
         "problem": problem_record(solution.certificate, solution.names),
         "seconds": solution.seconds,

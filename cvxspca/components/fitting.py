@@ -1,100 +1,281 @@
-"""Carry out a plan: with a proof for each component, or quickly and without."""
+"""Carry out a plan: with a proof for each component, or by local search alone."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from cvxspca.base.arrays import Floats
 from cvxspca.base.clock import Monitor
-from cvxspca.certificates.deflation import Deflation
-from cvxspca.components.dinkelbach import Prover
-from cvxspca.components.generalized import Generalized
-from cvxspca.components.orthogonal import best_orthogonal, disjoint
-from cvxspca.components.plan import QUICK, Plan, Step, noise
-from cvxspca.components.span import orthonormal, spare_direction
+from cvxspca.base.errors import InputError
+from cvxspca.base.threads import threads_for
+from cvxspca.certificates import trivial
+from cvxspca.certificates.deflation import Deflation, adjusted_variances
+from cvxspca.certificates.point import relative_gap
+from cvxspca.certificates.residual import gram
+from cvxspca.components.component import Component, noise, objective
+from cvxspca.components.generalized import most_added
+from cvxspca.components.orthogonal import best_orthogonal, disjoint, orthogonal_sets
+from cvxspca.components.plan import SetPlan
 from cvxspca.covariance import Covariance
-from cvxspca.exact import Request
+from cvxspca.exact import Request, search
+from cvxspca.exact.outcome import Outcome
+from cvxspca.exact.request import BRIEF, QUICK
+from cvxspca.heuristics.sets import SetSearch
+from cvxspca.heuristics.span import independent, spare_direction
 from cvxspca.problem import Problem
 
-
-def proven(covariance: Covariance, plan: Plan, request: Request, monitor: Monitor) -> list[Step]:
-    """Return the components, each with the proof that it is the best given others."""
-    problems, prover = plan.problems, None
-    if plan.method == "generalized" and len(problems) > 1:
-        start = monitor.within(monitor.remaining / 2)
-        local = Generalized(covariance, problems, request.gap, start)
-        prover = Prover(local, request)
-        if plan.refine:
-            W = local.good_set(problems, start)
-            return _strongest_first(covariance, plan, prover.refine(problems, W, monitor))
-    steps: list[Step] = []
-    for j, problem in enumerate(problems):
-        share = monitor.within(monitor.remaining / (len(problems) - j))
-        earlier = np.array([step.loadings for step in steps])
-        if not steps:
-            steps.append(Step.search(covariance, problem, None, request, share))
-        elif prover:
-            b = local.improve(problem, earlier, local.guess(problem, earlier, share), share)
-            steps.append(prover.prove(problem, earlier, b, share))
-        else:
-            steps.append(_next(covariance, plan.method, problem, earlier, request, share))
-    return steps
+_MOST_CHANGES = 50
+_FEW_VARIABLES = 100  # up to here a search that has no time left costs next to nothing
+_RETRIES = 20
+_NOTHING_LEFT = "the other components leave it no variance beyond rounding error"
+_UNSETTLED = "a better one was found, but improving each component kept changing the others"
 
 
-def unproven(covariance: Covariance, plans: Sequence[Plan], monitor: Monitor) -> list[Floats]:
-    """Return good loadings for each of some plans that differ in k alone, and rise in it."""
-    local = Generalized(covariance, plans[-1].problems, QUICK.gap, monitor)
-    if plans[-1].refine:
-        return [
-            local.retried(plan.problems, local.good_set(plan.problems, monitor), monitor)
-            for plan in plans
-        ]
-    path = local.single_path([plan.problems[0] for plan in plans], monitor)
-    sets = []
-    for plan, first in zip(plans, path, strict=True):
-        W = np.array([first])
-        for problem in plan.problems[1:]:
-            if plan.method == "generalized":
-                b = local.improve(problem, W, local.guess(problem, W, monitor), monitor)
-            else:
-                b = _next(covariance, plan.method, problem, W, QUICK, monitor).loadings
-            W = np.vstack([W, b])
-        sets.append(W)
-    return sets
-
-
-def _next(
+def fit(
     covariance: Covariance,
-    method: str,
-    problem: Problem,
-    earlier: Floats,
+    plan: SetPlan,
     request: Request,
     monitor: Monitor,
-) -> Step:
-    if method == "orthogonal":
-        return best_orthogonal(covariance, problem, earlier, request, monitor)
-    if method == "disjoint":
-        return Step.search(covariance, disjoint(problem, earlier), None, request, monitor)
-    step = Step.search(covariance, problem, Deflation(method, earlier), request, monitor)
-    if abs(step.value(covariance)) <= noise(covariance):
-        # Nothing is left, and rounding error chose the vector: it may even repeat an earlier one.
-        spare = step.at(spare_direction(covariance, problem, earlier))
-        if spare.value(covariance) >= -noise(covariance):
-            return spare
-    return step
+    start: Floats | None = None,
+) -> list[Component]:
+    """Return the components, each with the proof that it is the best given others.
+
+    A plan that refines may be given a `start`: loadings in rows, which need not be feasible, or
+    zeros for a row that is new. The search then sets out from those alone, and keeps their order.
+    """
+    fitting = _Fitting(covariance, plan, request, monitor)
+    with threads_for(covariance.p):
+        if plan.refine:
+            found = fitting.refined(fitting.good_set(plan.problems, start, is_thorough=True))
+            found = found if start is not None else _strongest_first(covariance, plan, found)
+        else:
+            found = fitting.in_turn(plan.problems, [], request, monitor)
+        return [fitting.stated(component) for component in found]
 
 
-def _strongest_first(covariance: Covariance, plan: Plan, steps: list[Step]) -> list[Step]:
+def local_sets(covariance: Covariance, plans: Sequence[SetPlan], monitor: Monitor) -> list[Floats]:
+    """Return good loadings for each of some plans that differ in k alone, and rise in it."""
+    fitting = _Fitting(covariance, plans[-1], BRIEF, monitor)
+    with threads_for(covariance.p):
+        if plans[-1].refine:
+            return [fitting.good_set(plan.problems) for plan in plans]
+        firsts = search(covariance, [plan.problems[0] for plan in plans], BRIEF, monitor)
+        return [fitting.continued(plan, first) for plan, first in zip(plans, firsts, strict=True)]
+
+
+@dataclass(frozen=True, eq=False)
+class _Fitting:
+    covariance: Covariance
+    plan: SetPlan
+    request: Request
+    monitor: Monitor
+
+    @cached_property
+    def local(self) -> SetSearch:
+        method = "disjoint" if self.plan.method == "orthogonal" else self.plan.method
+        part = self.monitor.within(self.monitor.remaining / 4)
+        return SetSearch(self.covariance, self.plan.problems, method, self.request.gap, part)
+
+    @cached_property
+    def _bounds(self) -> trivial.Trivial:
+        return trivial.Trivial(self.covariance)
+
+    def good_set(
+        self, problems: Sequence[Problem], start: Floats | None = None, is_thorough: bool = False
+    ) -> Floats:
+        """Find all the components without proving them. A row is zero if none is left for it."""
+        method, monitor = self.plan.method, self.monitor.within(self.monitor.remaining / 2)
+        if method != "disjoint" and all(map(_is_free, problems)):
+            return self._quick_set(problems, monitor)  # the principal axes, and no rotation of them
+        local = self.local
+        if start is not None and method != "orthogonal":
+            return local.settled(problems, local.rounded(problems, start, method, monitor), monitor)
+        sets = [] if method == "orthogonal" else [local.good_set(problems, monitor)]
+        if method == "orthogonal" or (method == "generalized" and is_thorough):
+            orthogonal = list(orthogonal_sets(local, problems, monitor))
+            if method == "orthogonal" and (not orthogonal or (is_thorough and not monitor.stop)):
+                with suppress(*[InputError] * bool(orthogonal)):
+                    orthogonal.insert(0, self._quick_set(problems, monitor))
+            if method == "orthogonal":
+                return _in_order_of(start, problems, local.best_of(orthogonal, method))
+            sets += orthogonal
+        return local.best_settled(problems, sets, monitor)
+
+    def _quick_set(self, problems: Sequence[Problem], monitor: Monitor) -> Floats:
+        found = self.in_turn(problems, [], QUICK if problems[0].q else BRIEF, monitor)
+        return np.array([component.loadings for component in found])
+
+    def continued(self, plan: SetPlan, first: Outcome) -> Floats:
+        """Follow a first component by others from local search."""
+        W, monitor = first.loadings[None], self.monitor
+        if relative_gap(self.covariance.variance(W[0]), first.proof.bound) > BRIEF.gap:
+            other = self.local.next(plan.problems[0], W[:0], monitor, _RETRIES)
+            W = max(W[0], other, key=self.covariance.variance)[None]
+        for problem in plan.problems[1:]:
+            if plan.method == "orthogonal" and not monitor.stop:
+                b = self.best_given(problem, W, None, BRIEF, monitor).loadings
+            else:
+                b = self._guess(problem, W, monitor, _RETRIES // 4)
+            W = np.vstack([W, b])
+        return W
+
+    def _guess(self, problem: Problem, others: Floats, monitor: Monitor, tries: int = 1) -> Floats:
+        if self.plan.method == "orthogonal" and problem.include and len(others):
+            return best_orthogonal(self.covariance, problem, others, QUICK, monitor).loadings
+        if _is_free(problem) and self.plan.method == "generalized":
+            deflation = Deflation.of(self.covariance, "generalized", independent(others))
+            b = Component.search(self.covariance, problem, deflation, QUICK, monitor).loadings
+        else:
+            b = self.local.next(problem, others, monitor, tries)
+        if self.plan.method in ("disjoint", "orthogonal"):
+            return (
+                b if b.any() else self.best_given(problem, others, None, QUICK, Monitor()).loadings
+            )
+        if objective(self.covariance, self._deflation(others), b) > noise(self.covariance, b):
+            return b
+        return spare_direction(self.covariance, problem, others) if len(others) else b
+
+    def in_turn(
+        self,
+        problems: Sequence[Problem],
+        found: list[Component],
+        request: Request,
+        monitor: Monitor,
+    ) -> list[Component]:
+        """Add components, each the best given those before it."""
+        found = list(found)
+        for waiting, problem in zip(range(len(problems), 0, -1), problems, strict=True):
+            others = np.reshape([one.loadings for one in found], (-1, problem.p))
+            share = monitor.within(monitor.remaining / waiting)
+            found.append(self.best_given(problem, others, None, request, share))
+        return found
+
+    def refined(self, W: Floats) -> list[Component]:
+        """Prove each row of W the best given the others, changing those that are not."""
+        covariance, monitor, method = self.covariance, self.monitor, self.plan.method
+        # Past the rank every score is predicted by the others, so those components come after.
+        counts = adjusted_variances(covariance, W) > 0 if method == "schur" else W.any(axis=1)
+        if counts.sum() < 2:
+            return self.in_turn(self.plan.problems, [], self.request, monitor)
+        places = np.argsort(~counts, kind="stable")
+        problems = [self.plan.problems[j] for j in places]
+        W, found, changes, may_retry = W[counts], dict[int, Component](), 0, True
+        while waiting := [j for j in range(len(W)) if j not in found]:
+            j = min(reversed(waiting), key=lambda j: problems[j].rho)  # the cheapest first
+            monitor.report(f"proving component {len(found) + 1} of {len(W)}")
+            others, share = (
+                np.delete(W, j, axis=0),
+                monitor.within(monitor.remaining / len(waiting)),
+            )
+            best = self.best_given(problems[j], others, W[j], self.request, share)
+            kept = best.at(covariance, W[j])
+            # A change voids the other proofs, so it needs time to make them again.
+            if not best.beats(covariance, kept.value, self.request.gap) or (found and monitor.stop):
+                found[j] = kept if not best.beats(covariance, kept.value, 0.0) else self._late(kept)
+            elif changes == _MOST_CHANGES:
+                found[j] = replace(kept, outcome=replace(kept.outcome, cause=_UNSETTLED))
+            else:
+                W[j], found, changes = best.loadings, {j: best}, changes + 1
+                if method != "orthogonal" and not monitor.stop:
+                    settled = self.local.settled(problems[: len(W)], W, share)
+                    W, found = (W, found) if np.abs(settled - W).max() <= 1e-9 else (settled, {})
+            # Those that ran out of time try again if the others have left more than half of it.
+            if may_retry and len(found) == len(W) and monitor.remaining > monitor.elapsed:
+                found = {j: one for j, one in found.items() if not one.outcome.stop}
+                may_retry = False
+        proven = [found[j] for j in range(len(W))]
+        every = self.in_turn(problems[len(W) :], proven, self.request, monitor)
+        return [every[j] for j in np.argsort(places)]
+
+    def _late(self, component: Component) -> Component:
+        stop = component.outcome.stop or self.monitor.stop
+        return replace(component, outcome=replace(component.outcome, stop=stop))
+
+    def _deflation(self, others: Floats) -> Deflation | None:
+        """State the problem of a component given others."""
+        method = self.plan.method
+        if method == "generalized":
+            return Deflation.of(self.covariance, method, independent(others), 0.0, self.local.ridge)
+        return None if method == "disjoint" else Deflation.of(self.covariance, method, others)
+
+    def best_given(
+        self, problem: Problem, others: Floats, b: Floats | None, request: Request, monitor: Monitor
+    ) -> Component:
+        """Return the best component given others. `b` is a good one, if one is known."""
+        covariance, method = self.covariance, self.plan.method
+        apart = disjoint(problem, others) if method == "disjoint" else problem
+        if (
+            (stop := monitor.stop)
+            and covariance.p > _FEW_VARIABLES
+            and (len(others) or b is not None)
+        ):
+            b = self._guess(problem, others, monitor) if b is None else b
+            deflation = self._deflation(others)
+            proof = self._bounds.proof(apart, deflation)
+            value = objective(covariance, deflation, b)
+            return Component(apart, deflation, Outcome(b, proof, stop), value, proof.bound)
+        if len(others) and method == "generalized":
+            b = self._guess(problem, others, monitor) if b is None else b
+            return most_added(self.local, problem, others, b, request, monitor)
+        if b is not None:  # its value may be a little below the best on its own support
+            request = replace(request, gap=0.7 * request.gap, start=b)
+        if len(others) and method == "orthogonal":
+            return best_orthogonal(covariance, problem, others, request, monitor)
+        deflation = self._deflation(others) if len(others) else None
+        best = Component.search(covariance, apart, deflation, request, monitor)
+        if b is None and len(others) and abs(best.value) <= noise(covariance, best.loadings):
+            # Nothing is left, and rounding error chose the vector: it may even repeat another.
+            spare = best.at(covariance, spare_direction(covariance, apart, others))
+            if method == "schur" or spare.value >= -noise(covariance, spare.loadings):
+                return spare
+        return best
+
+    def stated(self, component: Component) -> Component:
+        """Give a component that is not proven the trivial bound if that is better, and a cause."""
+        if relative_gap(component.value, component.bound) <= self.request.gap:
+            return component
+        outcome, bound = component.outcome, component.bound
+        if component.value <= 100 * noise(self.covariance, component.loadings):
+            outcome = replace(outcome, cause=_NOTHING_LEFT)
+        if (proof := self._bounds.proof(component.problem, component.deflation)).bound < bound:
+            outcome, bound = replace(outcome, proof=proof), proof.bound
+        return replace(component, outcome=outcome, bound=bound)
+
+
+def _is_free(problem: Problem) -> bool:
+    """Say whether the answer is an eigenvector, which local search would only blur."""
+    size = len(problem.allowed)
+    return not problem.nonnegative and problem.rho >= size ** (1 - problem.q / 2)
+
+
+def _in_order_of(start: Floats | None, problems: Sequence[Problem], W: Floats) -> Floats:
+    """Give each place the row of its sparsity that is most like the start's."""
+    if start is None:
+        return W
+    from scipy.optimize import linear_sum_assignment
+
+    rhos = np.array([problem.rho for problem in problems])
+    likeness = np.where(rhos[:, None] == rhos, np.abs(start @ W.T), -np.inf)
+    return np.asarray(W[linear_sum_assignment(likeness, maximize=True)[1]])
+
+
+def _strongest_first(
+    covariance: Covariance, plan: SetPlan, components: list[Component]
+) -> list[Component]:
     """Fill each place with the component of its sparsity that adds the most to those before."""
-    steps = list(steps)
-    for place, problem in enumerate(plan.problems[:-1]):
-        before = [step.loadings for step in steps[:place]]
-        adds = {
-            j: covariance.variance(orthonormal(np.array([*before, steps[j].loadings]))[-1])
-            for j in range(place, len(steps))
-            if steps[j].problem == problem
-        }
-        enough = max(adds.values()) - 1e3 * noise(covariance)
-        chosen = next(j for j, variance in adds.items() if variance >= enough)
-        steps[place], steps[chosen] = steps[chosen], steps[place]
-    return steps
+    W = np.array([component.loadings for component in components])
+    G, rest, order = gram(W, covariance), np.eye(len(W)), list[int]()
+    metric = G if plan.method == "schur" else W @ W.T
+    for problem in plan.problems:
+        squares, adds = (rest @ metric * rest).sum(axis=1), (rest @ G * rest).sum(axis=1)
+        is_new = squares > 1e-12 * metric.diagonal()
+        adds = np.where(is_new, adds / (1 if plan.method == "schur" else squares.clip(1e-12)), 0)
+        free = [j for j, one in enumerate(plan.problems) if one == problem and j not in order]
+        most = adds[free].max()
+        order.append(j := next(j for j in free if adds[j] >= most - 1e-9 * abs(most)))
+        if is_new[j] and squares[j] > 0:
+            rest = rest - np.outer(rest @ metric @ rest[j], rest[j]) / squares[j]
+    return [components[j] for j in order]

@@ -173,6 +173,8 @@ def _facts(result: "Components") -> dict[str, list[Any]]:
         "explained_variance_ratio": result.explained_variance_ratio.tolist(),
         "cumulative_ratio": result.explained_variance_ratio.cumsum().tolist(),
         "adjusted_variance": result.adjusted_variance.tolist(),
+        "adjusted_variance_ratio": result.adjusted_variance_ratio.tolist(),
+        "largest_correlation": result.largest_correlations.tolist(),
         "claim": list(result.claims),
         "claim_value": [float(solution.value) for solution in result],
         "claim_bound": [solution.upper_bound for solution in result],

@@ -1,6 +1,5 @@
 """Run one task for each fold or resample of a table, through joblib."""
 
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
@@ -12,40 +11,37 @@ from cvxspca.base.arrays import Ints
 from cvxspca.base.clock import Monitor
 from cvxspca.base.errors import InputError
 from cvxspca.base.parameters import require_n_jobs
-from cvxspca.components.observations import Missing, complete_rows, take_rows
-from cvxspca.covariance import Covariance
+from cvxspca.covariance import Covariance, Missing, Observations
 
 _Part = TypeVar("_Part")
 _Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class Resampler:
     """A table, and how some of its rows become a covariance."""
 
-    X: Any
+    data: Observations
     names: tuple[str, ...]
     standardize: bool
     missing: Missing
-
-    def usable(self) -> Ints:
-        """Return the positions of the rows that are not dropped."""
-        if self.missing == "drop":
-            return np.flatnonzero(complete_rows(self.X))
-        return np.arange(self.X.shape[0])
+    center: bool
 
     def covariance(self, rows: Ints) -> Covariance:
         """Return the covariance of the rows at these positions."""
-        chosen = take_rows(self.X, rows)
         return Covariance.from_data(
-            chosen, self.standardize, missing=self.missing, names=self.names
+            self.data.take(rows),
+            self.standardize,
+            missing=self.missing,
+            names=self.names,
+            center=self.center,
         )
 
     def map(
         self,
-        task: Callable[["Rows", _Part, Monitor], _Result],
+        task: Callable[["Resampler", _Part, Monitor], _Result],
         parts: Sequence[_Part],
-        time_limit: float | None,
+        monitor: Monitor,
         n_jobs: int | None,
     ) -> tuple[list[_Result], bool]:
         """Return the results of the parts that finish in time, and whether all did.
@@ -53,30 +49,31 @@ class Rows:
         If none does, the one result is what the first part had when time ran out.
         """
         require_n_jobs(n_jobs)
-        # The time of day is the only clock that workers on other machines share.
-        deadline = time.time() + Monitor(time_limit).remaining
-        jobs = (_Job(task, self, part, deadline, j == 0) for j, part in enumerate(parts))
+        jobs = (
+            _Task(task, self, part, monitor, j == 0)
+            for j, part in enumerate(parts)
+            if j == 0 or not monitor.stop
+        )
         try:
             done = Parallel(n_jobs)(map(delayed(_run), jobs))
         except InputError as error:
-            self.covariance(np.arange(self.X.shape[0]))  # a fault of the whole table comes first
+            self.covariance(np.arange(self.data.shape[0]))  # a fault of the whole table comes first
             raise InputError(f"in one fold or resample of the rows, {error}") from None
         finished = [result for result, is_finished in done if is_finished]
         return finished or [done[0][0]], len(finished) == len(parts)
 
 
-class _Job(NamedTuple):
+class _Task(NamedTuple):
     """A tuple, as Dask scatters other large arguments, and those are lost with their worker."""
 
-    task: Callable[[Rows, Any, Monitor], Any]
-    rows: Rows
+    function: Callable[[Resampler, Any, Monitor], Any]
+    resampler: Resampler
     part: Any
-    deadline: float
+    monitor: Monitor
     is_first: bool
 
 
-def _run(job: _Job) -> tuple[Any, bool]:
-    monitor = Monitor(max(0.0, job.deadline - time.time()))
-    if monitor.stop and not job.is_first:
+def _run(task: _Task) -> tuple[Any, bool]:
+    if task.monitor.stop and not task.is_first:
         return None, False
-    return job.task(job.rows, job.part, monitor), not monitor.stop
+    return task.function(task.resampler, task.part, task.monitor), not task.monitor.stop

@@ -1,5 +1,6 @@
 """A set of components, and what it explains."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,22 +8,24 @@ from html import escape
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cvxspca.base.arrays import Floats, frozen
-from cvxspca.base.errors import InputError
-from cvxspca.certificates.deflation import pivots
-from cvxspca.components import observations, span
-from cvxspca.components.plan import Plan
+from cvxspca.base.printing import listed
+from cvxspca.certificates.deflation import adjusted_variances
+from cvxspca.certificates.format import CertificateSet
+from cvxspca.certificates.residual import gram, times
+from cvxspca.components.model import Model, component_labels
+from cvxspca.components.plan import SetPlan
 from cvxspca.components.total_bound import total_bound
-from cvxspca.covariance import Covariance, checks
-from cvxspca.covariance.estimate import Sample
+from cvxspca.covariance import Covariance, Missing, Sample
+from cvxspca.heuristics import span
 from cvxspca.solution import Solution
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _SHOWN_VARIABLES = 40
-_WEAKER = "residual variance"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,10 +40,8 @@ class Components(Sequence[Solution]):
     solutions : tuple of Solution
     covariance : Covariance
         The matrix before any deflation, which `verify` takes.
-    plan : Plan
+    plan : SetPlan
         The problems as they were asked, and the deflation.
-    sample : Sample
-        The `mean` and `divisor` of each variable, with which `scores` treats observations.
 
     Examples
     --------
@@ -54,8 +55,7 @@ class Components(Sequence[Solution]):
 
     solutions: tuple[Solution, ...]
     covariance: Covariance
-    plan: Plan
-    sample: Sample
+    plan: SetPlan
 
     @overload
     def __getitem__(self, index: int) -> Solution: ...
@@ -76,9 +76,19 @@ class Components(Sequence[Solution]):
         return self.covariance.names
 
     @property
+    def sample(self) -> Sample:
+        """The `mean` and `divisor` of each variable, with which `scores` treats observations."""
+        return self.covariance.origin
+
+    @property
+    def certificate(self) -> CertificateSet:
+        """The certificates of all the solutions, which save as one file."""
+        return CertificateSet(tuple(solution.certificate for solution in self))
+
+    @property
     def labels(self) -> tuple[str, ...]:
         """The names of the components: PC1, PC2, ..."""
-        return tuple(f"PC{j + 1}" for j in range(len(self)))
+        return component_labels(len(self))
 
     @property
     def method(self) -> str:
@@ -100,12 +110,12 @@ class Components(Sequence[Solution]):
         """The correlation of each score with each variable, of shape (m, p); 0 for a constant."""
         variances = np.outer(self.raw_variance.clip(0), self.covariance.diagonal.clip(0))
         spread = np.sqrt(np.where(variances > 0, variances, np.inf))
-        return np.asarray(span.times(self.loadings, self.covariance) / spread)
+        return np.asarray(times(self.loadings, self.covariance) / spread)
 
     @property
     def total_variance(self) -> float:
-        """The trace of S."""
-        return float(self.covariance.diagonal.sum())
+        """The trace of S; or if S is indefinite, the sum of its positive eigenvalues."""
+        return max(self.covariance.total_variance, float(self.explained_variance.cumsum().max()))
 
     @cached_property
     def explained_variance(self) -> Floats:
@@ -120,8 +130,29 @@ class Components(Sequence[Solution]):
     @property
     def adjusted_variance(self) -> Floats:
         """The variance of each score that the scores before it do not predict (Zou's QR figure)."""
-        W = self.loadings
-        return pivots(span.times(W, self.covariance) @ W.T, self.covariance.scale)
+        return adjusted_variances(self.covariance, self.loadings)
+
+    @property
+    def adjusted_variance_ratio(self) -> Floats:
+        """`adjusted_variance` over `total_variance`."""
+        return self.adjusted_variance / (self.total_variance or 1.0)
+
+    @property
+    def score_correlations(self) -> Floats:
+        """The correlations between the scores, of shape (m, m); 0 for a constant score."""
+        G = gram(self.loadings, self.covariance)
+        spread = np.sqrt(np.where(G.diagonal() > 0, G.diagonal(), np.inf))
+        return np.asarray((G / spread / spread[:, None]).clip(-1, 1))
+
+    @property
+    def largest_correlations(self) -> Floats:
+        """The largest absolute correlation of each score with another."""
+        return np.asarray(np.abs(self.score_correlations * (1 - np.eye(len(self)))).max(axis=1))
+
+    @property
+    def largest_correlation(self) -> float:
+        """The largest absolute correlation between two scores."""
+        return float(self.largest_correlations.max())
 
     @property
     def raw_variance(self) -> Floats:
@@ -140,92 +171,63 @@ class Components(Sequence[Solution]):
     def claims(self) -> tuple[str, ...]:
         """What each component's value, bound and status are about.
 
-        One of "variance", "added variance" (to the span of the others), "residual variance"
-        (after projecting them out, a weaker claim), or the name of another deflation.
+        One of "variance", "added variance" (to the span of the others), or the name of another
+        deflation.
         """
 
         def claim(solution: Solution) -> str:
             if (used := solution.certificate.deflation) is None:
                 return "variance" if solution.problem in self.plan.problems else "disjoint"
-            if used.method != "generalized":
-                return used.method
-            return _WEAKER if used.ridge == 1 else "added variance"
+            return "added variance" if used.method == "generalized" else used.method
 
         return tuple(map(claim, self))
 
-    def scores(self, X: Any) -> Floats:
-        """Return the scores of observations in rows, centred and scaled as the fitted data was.
+    @cached_property
+    def model(self) -> Model:
+        """The fit without its matrix and proofs, which scores observations."""
+        return Model.of(self)
 
-        A score is NaN only where one of that component's own variables is missing.
-        """
-        return observations.scores(
-            self.sample, self.loadings, observations.with_columns(X, self.names)
-        )
+    def scores(self, X: Any) -> Floats:
+        """Return the scores of observations in rows, centred and scaled as the fitted data was."""
+        return self.model.scorer.scores(X)
 
     def reconstruct(self, scores: Any) -> Floats:
         """Return the points of the span that have these scores, in the original units."""
-        Z = checks.as_numbers(scores)
-        if Z.shape[1] != len(self):
-            raise InputError(
-                f"there are {len(self)} components, but {Z.shape[1]} columns of scores"
-            )
-        points = Z @ (np.linalg.pinv(self.loadings, rcond=span.DEPENDENT).T * self.sample.divisor)
-        points += self.sample.mean
-        return points
+        return self.model.scorer.reconstruct(scores)
 
-    def score(self, X: Any, missing: observations.Missing = "error") -> float:
+    def score(self, X: Any, missing: Missing = "error", weights: ArrayLike | None = None) -> float:
         """Return the share of the variance of new observations that lies in the span."""
-        X = observations.with_columns(X, self.names)
-        rows = np.arange(X.shape[0])
-        return observations.HeldOut(self.covariance, self.sample, X, rows, missing).share(
-            self.loadings
-        )
+        return self.model.scorer.share(X, missing, weights)
 
     def to_frame(self) -> "pd.DataFrame":
         """Return the loadings, with one row a variable and one column a component."""
-        import pandas as pd
-
-        return pd.DataFrame(self.loadings.T, index=self.names, columns=self.labels)
+        return self.model.to_frame()
 
     def summary(self) -> "pd.DataFrame":
         """Return one row a component: what it explains, what is proven, and its variables."""
-        import pandas as pd
-
-        columns = {
-            "explained_variance": self.explained_variance,
-            "ratio": self.explained_variance_ratio,
-            "cumulative": self.explained_variance_ratio.cumsum(),
-            "value": [solution.value for solution in self],
-            "upper_bound": [solution.upper_bound for solution in self],
-            "gap": [solution.gap for solution in self],
-            "claim": self.claims,
-            "status": [str(solution.status) for solution in self],
-            "variables": [solution.selected for solution in self],
-        }
-        return pd.DataFrame(columns, index=self.labels)
+        return self.model.summary()
 
     def notes(self) -> list[str]:
         """Return sentences on what the set explains, and on what its certificates prove."""
-        total = self.total_variance or 1.0
+        most = min(math.ceil(1e4 * self.total_bound / (self.total_variance or 1.0)) / 1e4, 1)
         lines = [
             f"Explained: {self.explained_variance_ratio.sum():.2%} of the variance. "
-            f"No set as sparse explains more than {self.total_bound / total:.2%}."
+            f"No set as sparse explains more than {most:.2%}."
         ]
         if len(self) > 1:
             given = "all the others" if self.plan.refine else "those before it"
-            lines.append(
+            lines += [
+                f"Adjusted variance: {self.adjusted_variance_ratio.sum():.2%}. "
+                f"Largest correlation between scores: {self.largest_correlation:.2f}.",
                 f"Each status is about one component given {given} ({self.method}), "
-                "not about the set."
-            )
-        claims = zip(self.labels, self.claims, strict=True)
-        if weaker := [label for label, claim in claims if claim == _WEAKER]:
-            lines.append(
-                f"For {', '.join(weaker)} it is about the variance left after projecting the "
-                "others out, which is less than a component adds if it overlaps them."
-            )
-        if constant := self.constant:
-            more = f" and {len(constant) - 10} more" if len(constant) > 10 else ""
-            lines.append(f"Constant: {', '.join(constant[:10])}{more}.")
+                "not about the set.",
+            ]
+        reasons = [solution.reason for solution in self]
+        for reason in dict.fromkeys(filter(None, reasons)):
+            labels = [self.labels[j] for j, has in enumerate(reasons) if has == reason]
+            lines.append(f"Not proven ({listed(labels)}): {reason}.")
+        if self.constant:
+            lines.append(f"Constant: {listed(self.constant)}.")
         return lines
 
     def _table(self) -> list[list[str]]:
@@ -241,6 +243,7 @@ class Components(Sequence[Solution]):
             [""] * (len(self) + 1),
             ["explained", *(f"{share:.2%}" for share in ratio)],
             ["cumulative", *(f"{share:.2%}" for share in ratio.cumsum())],
+            ["adjusted", *(f"{share:.2%}" for share in self.adjusted_variance_ratio)],
             ["gap", *(f"{solution.gap:.2g}" for solution in self)],
             ["status", *(solution.status for solution in self)],
         ]

@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike
 from cvxspca.base.arrays import Bools, Floats, Ints, largest
 from cvxspca.base.errors import InputError, Remedy
 from cvxspca.base.printing import listed
-from cvxspca.components import span
+from cvxspca.certificates.residual import times
 from cvxspca.covariance import Covariance, Missing, Observations, Sample, as_numbers, checks
 from cvxspca.covariance.recipe import correlations, spreads
+from cvxspca.heuristics import span
 
 MOST_PREDICTORS = 200
 _BATCH_ENTRIES = 2**22
@@ -51,7 +52,7 @@ class Scorer:
             return cls(covariance.names, sample, variances, W, used)
         spread = spreads(variances)
         others = np.setdiff1d(allowed[variances[allowed] > 0], used)
-        with_scores = span.times(W, covariance)
+        with_scores = times(W, covariance)
         with_scores /= np.outer(spreads((with_scores * W).sum(axis=1)), spread)
         # Too many predictors for the number of rows would fit noise.
         room = max(0, min(MOST_PREDICTORS, sample.n // 3) - len(used))

@@ -4,13 +4,14 @@ import warnings
 from collections.abc import Iterable
 from typing import Any, Self
 
+from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 
 from cvxspca.api.components import solve_components
 from cvxspca.api.cross_validation import cross_validate
 from cvxspca.base.clock import Monitor
-from cvxspca.components.observations import Missing
-from cvxspca.covariance import Covariance
+from cvxspca.covariance import Covariance, Missing
 from cvxspca.estimators.base import Decomposition
 from cvxspca.estimators.time_limit import TimeLimit, seconds
 from cvxspca.problem import Variables
@@ -29,7 +30,7 @@ class SparsePCACV(Decomposition):
         The candidates: by default 1 to 20, and never more than there are variables.
     cv : int, splitter, or iterable of (train, test) row positions
         A number of folds splits the rows at random, the same way every time.
-    standardize, missing, deflation, refine, include, exclude, nonnegative, gap, progress
+    standardize, center, missing, deflation, refine, include, exclude, nonnegative, gap, progress
         As for `SparsePCA`.
     time_limit : float, "auto" or None
         Seconds, of which the folds get at most half. "auto" lets the folds finish, and limits the
@@ -60,6 +61,7 @@ class SparsePCACV(Decomposition):
         *,
         cv: Any = 5,
         standardize: bool = False,
+        center: bool = True,
         missing: Missing = "error",
         deflation: str | None = None,
         refine: bool = True,
@@ -75,6 +77,7 @@ class SparsePCACV(Decomposition):
         self.ks = ks
         self.cv = cv
         self.standardize = standardize
+        self.center = center
         self.missing = missing
         self.deflation = deflation
         self.refine = refine
@@ -86,38 +89,45 @@ class SparsePCACV(Decomposition):
         self.n_jobs = n_jobs
         self.progress = progress
 
-    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any = None, groups: Any = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Choose k, and then fit to all the rows.
 
         Parameters
         ----------
-        X : array, DataFrame or SciPy sparse matrix
+        X : array, data frame, SciPy sparse matrix or AnnData
             Observations in rows.
         y, groups : array, optional
-            Passed to a splitter.
+            Passed to a splitter. With metadata routing, a splitter that needs `groups` gets them.
+        sample_weight : array of shape (n,), optional
+            A row of weight 3 counts as three rows.
         """
         clock = Monitor(None if self.time_limit == "auto" else self.time_limit)
-        X = self._checked(X, reset=True)
-        covariance = Covariance.from_data(X, self.standardize, missing=self.missing)
+        data = self._observed(X, True, sample_weight).in_memory()
+        reading = {name: getattr(self, name) for name in ("standardize", "center", "missing")}
+        covariance = Covariance.from_data(data, exclude=self.exclude, **reading)
         shared = {name: getattr(self, name) for name in _SHARED}
-        is_splitter = hasattr(self.cv, "get_n_splits")
+        cv = self.cv
+        if hasattr(cv, "get_n_splits"):
+            cv = cv.split(X if hasattr(X, "shape") else data.table, y, groups)
         self.cross_validation_ = cross_validate(
-            X,
-            self.ks,
-            cv=self.cv.split(X, y, groups) if is_splitter else self.cv,
-            standardize=self.standardize,
-            missing=self.missing,
-            time_limit=clock.remaining / 2,
-            **shared,
+            data, self.ks, cv=cv, time_limit=clock.remaining / 2, **reading, **shared
         )
-        if not self.cross_validation_.complete:
-            message = (
-                f"the time limit left {len(self.cross_validation_.scores)} fold(s) to choose k"
-            )
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        for note in self.cross_validation_.notes():
+            warnings.warn(note, ConvergenceWarning, stacklevel=2)
         self.k_ = self.cross_validation_.k
         left = self.time_limit if self.time_limit == "auto" else clock.remaining
         limit = seconds(left, covariance, self.n_components, None)
         shared |= {"gap": self.gap, "time_limit": limit, "progress": self.progress}
         self._keep(solve_components(covariance, k=self.k_, **shared))
         return self
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Tell scikit-learn that `fit` hands on what its splitter asks for."""
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        if hasattr(self.cv, "get_n_splits"):
+            router.add(
+                splitter=self.cv, method_mapping=MethodMapping().add(caller="fit", callee="split")
+            )
+        return router

@@ -5,6 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
@@ -13,12 +14,12 @@ from cvxspca.base.arrays import Bools, Floats, Ints
 from cvxspca.base.clock import Monitor, Status
 from cvxspca.base.errors import InputError
 from cvxspca.base.parameters import whole_number
-from cvxspca.components.fitting import unproven
-from cvxspca.components.observations import with_columns
-from cvxspca.components.plan import Plan
-from cvxspca.components.resampling import Rows
-from cvxspca.covariance import Covariance
+from cvxspca.components.fitting import fit
+from cvxspca.components.plan import SetPlan
+from cvxspca.components.resampling import Resampler
+from cvxspca.covariance import Covariance, Observations
 from cvxspca.estimators.base import Decomposition
+from cvxspca.exact.request import BRIEF, QUICK
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,6 +30,7 @@ def bootstrap(
     X: Any,
     n_resamples: int = 100,
     *,
+    sample_weight: ArrayLike | None = None,
     random_state: int | np.random.Generator | None = 0,
     time_limit: float | None = None,
     n_jobs: int | None = None,
@@ -36,7 +38,8 @@ def bootstrap(
     """Refit to rows drawn with replacement, and count how often each variable is chosen.
 
     A certificate says that a component is the best for this sample. This says whether another
-    sample would choose the same variables. The refits use local search, and make no proof.
+    sample would choose the same variables. A refit is the same search as a fit, but gives up on a
+    proof that is hard.
 
     Parameters
     ----------
@@ -45,6 +48,8 @@ def bootstrap(
     X : array, DataFrame or SciPy sparse matrix
         Observations in rows.
     n_resamples : int
+    sample_weight : array of shape (n,), optional
+        A row that is drawn keeps its weight.
     random_state : int, Generator or None
         The result does not depend on `n_jobs`.
     time_limit : float, optional
@@ -74,14 +79,17 @@ def bootstrap(
         raise InputError("the bootstrap needs the observations, not their covariance")
     count = whole_number("n_resamples", n_resamples)
     if not hasattr(model, "result_"):
-        model = clone(model).fit(X)
+        model = clone(model).fit(X, sample_weight=sample_weight)
         if any(solution.stop is Status.INTERRUPTED for solution in model.solutions_):
             raise KeyboardInterrupt  # the fit took it, but it was meant for the whole call
-    result = model.result_
-    rows = Rows(with_columns(X, result.names), result.names, model.standardize, model.missing)
-    task = partial(_chosen, result.plan, result.loadings, rows.usable())
+    result, monitor = model.result_, Monitor(time_limit)
+    data = Observations.of(X, sample_weight).in_memory()
+    result.model.scorer.columns_of(data, np.arange(0))  # refuses other columns
+    data = data.without_undefined(result.plan.problems[0].exclude, model.missing)
+    resampler = Resampler(data, result.names, model.standardize, model.missing, model.center)
+    task = partial(_chosen, result.plan, result.loadings, data.usable(model.missing))
     generators = np.random.default_rng(random_state).spawn(count)
-    supports, complete = rows.map(task, generators, time_limit, n_jobs)
+    supports, complete = resampler.map(task, generators, monitor, n_jobs)
     if not complete:
         message = f"the time limit left {len(supports)} of {count} resamples"
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
@@ -91,15 +99,17 @@ def bootstrap(
 
 
 def _chosen(
-    plan: Plan,
+    plan: SetPlan,
     reference: Floats,
     usable: Ints,
-    rows: Rows,
+    resampler: Resampler,
     generator: np.random.Generator,
     monitor: Monitor,
 ) -> Bools:
     """Return the supports of one refit, in the order of the components that they resemble."""
     drawn = np.sort(usable[generator.integers(len(usable), size=len(usable))])
-    (W,) = unproven(rows.covariance(drawn), [plan], monitor)
+    request = QUICK if plan.problems[0].q else BRIEF
+    found = fit(resampler.covariance(drawn), plan, request, monitor)
+    W = np.array([component.loadings for component in found])
     _, match = linear_sum_assignment(np.abs(reference @ W.T), maximize=True)
     return np.asarray(W[match] != 0)

@@ -4,12 +4,8 @@ A proof takes moments, or else far longer than anyone will wait for a fit, while
 found long before either. So the default is short, but grows with the time it takes to read S.
 """
 
-from functools import cache
 from typing import Literal, TypeAlias
 
-import numpy as np
-
-from cvxspca.api.components import solve_components
 from cvxspca.base.parameters import whole_number
 from cvxspca.covariance import Covariance
 
@@ -25,15 +21,7 @@ def seconds(time_limit: TimeLimit, covariance: Covariance, m: int, q: float | No
         return time_limit
     if q:
         return _LQ_SECONDS
-    _compile()
     depth = 0 if covariance.is_dense or not covariance.sample else min(covariance.sample.n, 1000)
     m = whole_number("n_components", m)
     reading = (m + 1) * covariance.p**2 * (depth + 30) / _PRODUCTS_A_SECOND
     return min(m * _SECONDS_EACH, _MOST_SECONDS) + reading
-
-
-@cache
-def _compile() -> None:
-    """Run the search once off the clock: compiling it can take longer than the limit."""
-    rows = np.random.default_rng(0).standard_normal((12, 8))
-    solve_components(Covariance.from_data(rows), 2, 3, time_limit=None, progress=False)

@@ -15,3 +15,4 @@ class Outcome:
     proof: Proof
     stop: Status | None = None
     nodes: int = 0
+    cause: str | None = None  # why the gap stays open, if it is not for a stop

@@ -39,3 +39,8 @@ class Request:
     def cutoff(self, value: float) -> float:
         """Return the highest bound that would end the search, with a little room for rounding."""
         return value + 0.99 * max(self.gap * abs(value) / (1 + self.gap), self.absolute_gap)
+
+
+# A search that may stop at any distance from its bound ends with its local search.
+QUICK = Request(gap=1.0, absolute_gap=1e120)
+BRIEF = Request(gap=1e-6, is_brief=True)

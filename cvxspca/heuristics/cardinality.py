@@ -6,6 +6,7 @@ import numpy as np
 
 from cvxspca.base.arrays import Floats, Ints
 from cvxspca.base.clock import Monitor
+from cvxspca.base.spectrum import top_eigenvector
 from cvxspca.covariance import Covariance
 from cvxspca.problem import Problem
 
@@ -65,14 +66,8 @@ class LocalSearch:
         if len(support) <= _LARGEST_DENSE_SUPPORT:
             values, vectors = np.linalg.eigh(self.covariance.submatrix(support))
             return float(values[-1]), vectors[:, -1]
-        from scipy.sparse.linalg import LinearOperator, eigsh
-
-        block, n = self.covariance.restrict(support), len(support)
-        # The shift keeps Lanczos going where the matrix is zero.
-        shift = block.scale or 1.0
-        operator = LinearOperator((n, n), lambda v: block.product(v) / shift + v, dtype=float)
-        start = np.random.default_rng(0).standard_normal(n)
-        x = eigsh(operator, k=1, which="LA", v0=start, tol=1e-12)[1][:, 0]
+        block = self.covariance.restrict(support)
+        x = top_eigenvector(block.product, len(support), block.scale)
         return block.variance(x), x
 
     def largest(self, score: Floats, k: int, known: Point | None = None) -> Point:

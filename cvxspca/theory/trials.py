@@ -12,9 +12,10 @@ from cvxspca.base.arrays import Floats, frozen
 from cvxspca.base.clock import Status
 from cvxspca.base.errors import InputError
 from cvxspca.base.parameters import whole_number
+from cvxspca.certificates.point import relative_gap
 from cvxspca.covariance import Covariance
 from cvxspca.problem import Problem
-from cvxspca.solution import Solution, relative_gap
+from cvxspca.solution import Solution
 from cvxspca.theory import inputs
 from cvxspca.theory.estimators import diagonal_thresholding, pca
 from cvxspca.theory.inequalities import curvature_lemma, entrywise_inequality

@@ -192,14 +192,16 @@ def test_the_commands_in_the_manual_run(shell, wine):
         assert "of 13 variables" in shell.text(line.removeprefix("cvxspca "))
 
 
-def test_a_weaker_claim_is_named_in_every_form(shell):
+def test_the_claim_is_the_one_asked_for_in_every_form(shell):
     S = np.diag(np.linspace(1, 2, 160))
     S[:3, :3] += 5
     np.save("S.npy", S)
-    entries = shell.json("solve S.npy -k 3,1")["components"]
-    claims = ["residual variance", "added variance"]
+    report = shell.json("solve S.npy -k 3,1 --deflation generalized")
+    entries, claims = report["components"], ["added variance"] * 2
     assert [entry["claim"] for entry in entries] == claims
-    assert [entry["problem"]["ridge"] for entry in entries] == [1, 1e-6]
-    assert "For PC1 it is about the variance left" in shell.text("solve S.npy -k 3,1")
-    model = cs.SparsePCA(2, [3, 1], covariance="precomputed").fit(S)
+    assert [entry["problem"]["ridge"] for entry in entries] == [1e-6] * 2
+    assert [(entry["status"], entry["reason"]) for entry in entries] == [("optimal", None)] * 2
+    assert [entry["adjusted_variance"] for entry in entries] == pytest.approx([16.0063, 2], 1e-5)
+    assert report["largest_correlation"] == 0
+    model = cs.SparsePCA(2, [3, 1], covariance="precomputed", deflation="generalized").fit(S)
     assert model.summary()["claim"].tolist() == claims

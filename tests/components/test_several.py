@@ -13,8 +13,13 @@ from tests.components.mtcars import mtcars
 from tests.components.textbook import optimum, projector
 from tests.reference import KINDS, random_matrix
 
-VARIANTS = [{}, *({"deflation": method, "refine": False} for method in METHODS)]
-variants = pytest.mark.parametrize("options", VARIANTS, ids=["refined", *METHODS])
+VARIANTS = [
+    {"deflation": method, "refine": refine}
+    for method in METHODS
+    for refine in ([False] if method in ("projection", "hotelling") else [True, False])
+]
+OVERLAPPING = [one for one in VARIANTS if one["deflation"] not in ("orthogonal", "disjoint")]
+variants = pytest.mark.parametrize("options", VARIANTS, ids=str)
 seeds = st.integers(0, 10**6)
 
 
@@ -39,13 +44,13 @@ def factors(n, p, sizes, seed=0):
 
 def test_mtcars_beats_the_published_packages():
     S = mtcars().corr()
-    components = cs.solve_components(S, 3, 4)
+    components = cs.solve_components(S, 3, 4, deflation="generalized")
     share = np.trace(S @ projector(components.loadings)) / 11
     assert share >= 0.8362
     assert components.explained_variance_ratio.sum() == pytest.approx(share)
     assert [len(each.support) for each in components] == [4, 4, 4]
     assert all(each.status == "optimal" for each in components)
-    greedy = cs.solve_components(S, 3, 4, refine=False)
+    greedy = cs.solve_components(S, 3, 4, deflation="generalized", refine=False)
     assert greedy.explained_variance_ratio.sum() == pytest.approx(0.8360, abs=1e-4)
 
 
@@ -73,7 +78,7 @@ def test_proofs_verify_when_only_negative_variance_is_left(S, refine):
     np.testing.assert_allclose(components.explained_variance, np.linalg.eigvalsh(S)[::-1])
 
 
-@pytest.mark.parametrize("options", VARIANTS[:5])
+@pytest.mark.parametrize("options", OVERLAPPING)
 @pytest.mark.parametrize("sides", [{"include": [6]}, {"exclude": [0, 2]}, {"nonnegative": True}])
 def test_side_constraints_hold_for_every_component(sides, options):
     S = random_matrix(2, 8, "correlation")
@@ -87,7 +92,7 @@ def test_side_constraints_hold_for_every_component(sides, options):
 
 
 def test_refined_certificates_are_about_the_other_components(pitprops):
-    components = cs.solve_components(pitprops, 4, 5)
+    components = cs.solve_components(pitprops, 4, 5, deflation="generalized")
     for j, solution in enumerate(components):
         others = np.delete(components.loadings, j, axis=0)
         given_ = solution.certificate.deflation.earlier
@@ -98,7 +103,7 @@ def test_refined_certificates_are_about_the_other_components(pitprops):
 
 
 def test_refinement_does_not_make_components_alike():
-    components = cs.solve_components(mtcars().cov(), 5, 4)
+    components = cs.solve_components(mtcars().cov(), 5, 4, deflation="generalized")
     assert np.linalg.svd(components.loadings)[1].min() > 0.3
 
 
@@ -137,7 +142,7 @@ def test_lq_budgets(method):
         assert abs(W[0] @ W[1]) < 1e-13
 
 
-@pytest.mark.parametrize("options", VARIANTS[:-1])
+@pytest.mark.parametrize("options", [one for one in VARIANTS if one["deflation"] != "disjoint"])
 @pytest.mark.parametrize("k", [2, 6])
 def test_more_components_than_the_rank(k, options):
     S = random_matrix(0, 6, "low_rank")
@@ -197,7 +202,6 @@ def test_wide_data_with_unequal_k(kind):
     for solution in components:
         assert solution.status == "optimal"
         assert cs.verify(covariance, solution.certificate) >= solution.value
-    assert "For PC1, PC2 it is about the variance left" in str(components)
     dense = np.linalg.svd(X - X.mean(axis=0))[1][:3] ** 2 / 39
     assert components.explained_variance.sum() <= components.total_bound < dense.sum()
 
@@ -232,7 +236,7 @@ def test_report_says_what_is_proven_and_escapes_names():
     covariance = cs.Covariance(np.diag([3.0, 2.0, 1.0]), ["<b>", "c", "d"])
     components = cs.solve_components(covariance, 2, 1)
     assert "given all the others" in str(components)
-    assert "No set as sparse explains more than 83.33%" in str(components)
+    assert "No set as sparse explains more than 83.34%" in str(components)
     assert "&lt;b&gt;" in components._repr_html_()
 
 
@@ -245,11 +249,17 @@ def test_report_says_what_is_proven_and_escapes_names():
         ({"n_components": 2}, "give k"),
         ({"n_components": 2, "k": [2, 3, 4]}, "3 entries"),
         ({"n_components": 2, "k": [2, 0]}, "k must be"),
-        ({"n_components": 2, "k": 2, "deflation": "qr"}, "one of generalized"),
+        ({"n_components": 2, "k": 2, "deflation": "qr"}, "one of schur"),
         ({"n_components": 2, "k": 2, "refine": "no"}, "refine must be"),
         ({"n_components": 2, "k": 2, "deflation": "disjoint", "include": "knots"}, "cannot all"),
-        ({"n_components": 3, "k": 7, "deflation": "disjoint"}, "no variable is left"),
-        ({"n_components": 2, "k": [13, 1], "deflation": "orthogonal"}, "orthogonal to the first"),
+        (
+            {"n_components": 3, "k": 7, "deflation": "disjoint", "refine": False},
+            "no variable is left",
+        ),
+        (
+            {"n_components": 2, "k": [13, 1], "deflation": "orthogonal", "refine": False},
+            "orthogonal to the first",
+        ),
     ],
 )
 def test_bad_requests(arguments, message, pitprops):

@@ -21,8 +21,7 @@ def add_solve(command: ArgumentParser) -> None:
     add(
         "--deflation",
         metavar="NAME",
-        help="generalized (the default for -k), projection (the default for -q), hotelling, "
-        "schur, orthogonal or disjoint",
+        help="schur (the default), generalized, orthogonal, disjoint, projection or hotelling",
     )
     add("--no-refine", dest="refine", action="store_false", help="keep each as it was first found")
     add = command.add_argument_group("with -k cv").add_argument

@@ -47,13 +47,13 @@ def run(options: Namespace) -> Report:
     outputs.plot("cv_plot", "cross_validation", validation)
     body, record = _text(components), _record(components)
     if validation:
-        cut = validation.k == validation.ks[-1] < len(names)
-        hint = "\nThe largest k that was tried is chosen: --k-max tries more." if cut else ""
+        hint = " --k-max tries more." if validation.is_rising else ""
         body = f"{validation}{hint}\n\n{body}"
         curve = validation.to_frame().to_dict("records")
         record["cross_validation"] = {
             "k": validation.k,
             "complete": validation.complete,
+            "is_rising": validation.is_rising,
             "curve": curve,
         }
     return Report(source, body, record, outputs.write(), was_interrupted(components))
@@ -121,6 +121,8 @@ def _record(components: Components) -> dict[str, Any]:
         "claim": components.claims,
         "explained_variance": components.explained_variance.tolist(),
         "explained_variance_ratio": components.explained_variance_ratio.tolist(),
+        "adjusted_variance": components.adjusted_variance.tolist(),
+        "adjusted_variance_ratio": components.adjusted_variance_ratio.tolist(),
     }
     entries = [
         solution_record(solution) | {key: column[j] for key, column in columns.items()}
@@ -129,6 +131,7 @@ def _record(components: Components) -> dict[str, Any]:
     several = len(components) > 1
     return {
         "components": entries,
+        "largest_correlation": components.largest_correlation,
         "total_variance": components.total_variance,
         "total_bound": components.total_bound if several else components[0].upper_bound,
     }

@@ -59,8 +59,9 @@ def maximise(A: Floats, B: Floats, x: Floats, L: Floats, tolerance: float, noise
     scratch = np.empty(len(x))
     low = form(A, x) / form(B, x)
     step = 0.02 * abs(low) + noise
+    turns = 0
     while True:
-        tau = low + step
+        tau, turns = low + step, turns + 1
         if not _factorise(A, B, tau, L):
             for i in range(len(x)):  # x may be orthogonal to the maximum
                 x[i] += 1e-9 * (i + 1)
@@ -72,6 +73,6 @@ def maximise(A: Floats, B: Floats, x: Floats, L: Floats, tolerance: float, noise
             change = form(A, x) / form(B, x) - value
             value += change
         least = tolerance * abs(value) + noise
-        if step <= 2 * least:
+        if step <= 2 * least or turns > 50:
             return tau
         low, step = max(low, value), max(least, min(step / 16, 8 * change))

@@ -32,14 +32,6 @@ def novelty(W: Floats) -> float:
     return float(1 / np.linalg.inv(W @ W.T + 1e-12 * np.eye(len(W))).diagonal().max())
 
 
-def times(W: Floats, covariance: Covariance) -> Floats:
-    """Return W @ S, reading few rows of S if W has few columns in use."""
-    used = np.flatnonzero(W.any(axis=0))
-    if covariance.is_dense and 4 * len(used) < covariance.p:
-        return W[:, used] @ covariance.rows(used)
-    return covariance.product(W.T).T
-
-
 def added_variance(covariance: Covariance, W: Floats) -> Floats:
     """Return the variance that each row adds to the projection onto the rows before it."""
     return np.array([covariance.variance(direction) for direction in orthonormal(W)])
