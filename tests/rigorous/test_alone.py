@@ -11,6 +11,7 @@ import pytest
 
 import cvxspca as cs
 from cvxspca import rigorous
+from cvxspca.base.clock import Monitor
 from cvxspca.certificates import exactly
 
 FOLDER = Path(rigorous.__file__).parent
@@ -21,7 +22,7 @@ def test_it_imports_only_numpy_flint_and_the_standard_library():
     nodes = [node for file in FOLDER.glob("*.py") for node in ast.walk(ast.parse(file.read_text()))]
     names = [alias.name for n in nodes if isinstance(n, ast.Import) for alias in n.names]
     names += [n.module for n in nodes if isinstance(n, ast.ImportFrom) and n.level != 1]
-    assert set(names) - sys.stdlib_module_names == {"numpy", "flint"}
+    assert {name.split(".")[0] for name in names} - sys.stdlib_module_names == {"numpy", "flint"}
 
 
 def test_a_copy_runs_alone(tmp_path, pitprops):
@@ -72,8 +73,9 @@ def test_it_says_what_it_lacks(pitprops, monkeypatch):
         cs.verify(pitprops, certificate, exact=True)
 
 
-def test_a_long_check_shows_progress(pitprops, monkeypatch, capsys):
+def test_a_long_check_shows_progress(pitprops, monkeypatch):
     certificate = cs.solve(pitprops, 5).certificate
-    monkeypatch.setattr("cvxspca.base.clock._QUIET_SECONDS", 0)
+    shown = []
+    monkeypatch.setattr(Monitor, "report", lambda _, message: shown.append(message))
     cs.verify(pitprops, certificate, exact=True, progress=True)
-    assert "checked" in capsys.readouterr().err
+    assert f"checked 0 of {len(certificate.arrays['steps'])} steps" in shown
