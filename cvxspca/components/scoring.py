@@ -80,21 +80,24 @@ class Scorer:
     def scores(self, X: Any, by_name: bool = False, refuse_gaps: bool = False) -> Floats:
         """Return ((X − mean) / divisor) @ loadings', reading only the needed columns."""
         data, needed = Observations.of(X), self.needed
-        weights = (self.loadings / self.sample.divisor)[:, needed]
+        mean, weights = self.sample.mean[needed], (self.loadings / self.sample.divisor)[:, needed]
+        is_strict = refuse_gaps and self.sample.missing == "error"
         parts, counts = [np.zeros((0, len(weights)))], np.zeros((2, len(needed)), np.int64)
         for chunk in data.chunks(self.columns_of(data, needed, by_name)):
-            centred = chunk - self.sample.mean[needed]
+            centred = chunk - mean
             if np.isfinite(centred).all():
                 parts.append(centred @ weights.T)
                 continue
-            gaps, infinite = np.isnan(centred), np.isinf(centred)
-            counts += [gaps.sum(axis=0), infinite.sum(axis=0)]
-            centred[gaps | infinite] = 0
-            if self.correlation is None:
+            gaps = np.isnan(centred)
+            counts[0] += gaps.sum(axis=0) if is_strict else 0
+            np.copyto(centred, 0, where=gaps)
+            if (infinite := np.isinf(centred)).any():
+                counts[1] += infinite.sum(axis=0)
+            elif self.correlation is None:
                 parts.append(np.where(gaps @ (weights != 0).T, np.nan, centred @ weights.T))
             else:
                 parts.append(self._completed(centred, gaps) @ weights.T)
-        self.check_gaps(counts[0] * refuse_gaps, counts[1], needed)
+        self.check_gaps(counts[0], counts[1], needed)
         return np.vstack(parts)
 
     def check_gaps(self, absent: Ints, infinite: Ints, variables: Ints) -> None:
@@ -117,6 +120,7 @@ class Scorer:
         """Put in each gap its mean given the rest of the row: x_m = −P_mm⁻¹ P_mo x_o."""
         spread = (spreads(self.variances) * self.sample.divisor)[self.needed]
         P, counts = self._precision, gaps.sum(axis=1)
+        counts *= gaps @ self.loadings[:, self.needed].any(axis=0)  # else no score moves
         for count in np.unique(counts[counts > 0]):
             alike = np.flatnonzero(counts == count)
             for rows in np.array_split(alike, 1 + len(alike) * count**2 // _BATCH_ENTRIES):
@@ -159,10 +163,10 @@ class HeldOut:
     ) -> None:
         # A column that was constant in the fit has no scale to be measured in.
         data = replace(data, blank=np.flatnonzero(variances == 0))
-        if missing == "pairwise" and not checks.is_sparse(data.table):
+        if missing == "pairwise" and (not checks.is_sparse(data.table) or data.gaps()[0].any()):
             # A few rows may not hold every pair, so a missing value counts as the mean.
             filled = (np.where(np.isnan(chunk), sample.mean, chunk) for chunk in data.chunks())
-            data = Observations.of(filled, data.weights)
+            data, missing = Observations.of(filled, data.weights), "error"
         self._own = Covariance.from_data(data, ddof=0, missing=missing, names=names)
         self._offset = self._own.origin.mean - sample.mean
         self._weight = (variances != 0) / sample.divisor

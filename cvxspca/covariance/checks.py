@@ -80,7 +80,7 @@ def row_weights(weights: Any, n: int | None) -> Floats:
 def require_none(what: str, counts: Ints, names: Sequence[str], *advice: str | Remedy) -> None:
     """Refuse data in which any column has some of `what`, and name those columns."""
     if counts.any():
-        columns = listed([f"{names[j]!r} ({counts[j]:,})" for j in np.flatnonzero(counts)])
+        columns = listed([f"{names[j]!r} ({counts[j]:,})" for j in np.flatnonzero(counts).tolist()])
         raise InputError(f"the data has {what} in {columns}", *advice)
 
 

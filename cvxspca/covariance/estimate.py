@@ -9,19 +9,17 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from cvxspca.base.arrays import EPS, Bools, Floats, Ints
-from cvxspca.base.errors import InputError
 from cvxspca.covariance import checks
 from cvxspca.covariance.moments import Moments, complete, deviations, total_weight
-from cvxspca.covariance.observations import Observations
+from cvxspca.covariance.observations import Chunk, Observations
+from cvxspca.covariance.pairwise import pairwise
 from cvxspca.covariance.recipe import Recipe, Sample
-from cvxspca.covariance.storage import Dense, Factored
+from cvxspca.covariance.storage import MAX_DENSE, Dense, Factored
 
-__all__ = ["MAX_DENSE", "Sample", "estimate", "rounding_noise"]
+__all__ = ["Sample", "estimate", "rounding_noise"]
 
-MAX_DENSE = 20_000  # 3.2 GB
-_SPARSE_COST = 150  # dense products that take as long as one sparse product
+_SPARSE_COST = 90  # dense products that take as long as one sparse product
 
-_Chunk: TypeAlias = tuple[Floats, Floats | None]
 _Estimate: TypeAlias = tuple[Dense | Factored, Sample]
 
 
@@ -46,25 +44,22 @@ def _is_wide(n: float, p: int) -> bool:
     return p > MAX_DENSE // 2 or p > max(1000, 4 * n)
 
 
-def _from_chunks(chunks: Iterator[_Chunk], recipe: Recipe) -> _Estimate:
+def _from_chunks(chunks: Iterator[Chunk], recipe: Recipe) -> _Estimate:
     held, n, p = [], 0, len(recipe.names)
     for rows, weights in chunks:
         held.append((rows.copy(), weights))  # a reader may fill the same buffer again
         n += len(rows)
-        if recipe.missing != "pairwise" and not _is_wide(n, p):
+        if not _is_wide(n, p) or (recipe.missing == "pairwise" and np.isnan(rows).any()):
+            if recipe.missing == "pairwise":
+                return pairwise(chain(held, chunks), recipe)
             return _from_moments(_moments(chain(held, chunks), recipe), recipe)
     rows = np.vstack([np.zeros((0, p)), *(rows for rows, _ in held)])
     given = [weights for _, weights in held if weights is not None]
-    weights = np.concatenate(given) if given else None
     held.clear()
-    if recipe.missing == "pairwise" and np.isnan(rows).any():
-        return _pairwise(rows, weights, recipe)
-    if _is_wide(n, p):
-        return _from_wide(rows, weights, recipe)
-    return _from_moments(Moments.of(rows, weights, recipe.center), recipe)
+    return _from_wide(rows, np.concatenate(given) if given else None, recipe)
 
 
-def _moments(chunks: Iterator[_Chunk], recipe: Recipe) -> Moments:
+def _moments(chunks: Iterator[Chunk], recipe: Recipe) -> Moments:
     parts = (Moments.of(rows, weights, recipe.center) for rows, weights in chunks)
     first = next(parts, None) or Moments.of(np.zeros((0, len(recipe.names))), None, False)
     return reduce(Moments.merge, parts, first)
@@ -77,24 +72,24 @@ def _from_moments(moments: Moments, recipe: Recipe) -> _Estimate:
 
 
 def _from_dask(data: Observations, recipe: Recipe) -> _Estimate:
-    """Summarise each block where it lies, unless the rows themselves are needed."""
-    import dask
+    """Summarise each block where it lies, unless the data is wide or pairwise."""
+    from dask.delayed import delayed
 
-    blocks, weights = data.table.sources, [None] * len(data.table.sources)
+    if recipe.missing == "pairwise":
+        return _from_chunks(data.weighted_chunks(), recipe)
+    blocks = data.table.sources
+    weights: list[Any] = [None] * len(blocks)
     if data.weights is not None or data.p > 1000:
-        ends = np.cumsum(dask.compute(*(block.shape[0] for block in blocks)))
+        ends = np.cumsum(delayed([block.shape[0] for block in blocks]).compute())
         if data.weights is not None:
             weights = np.split(checks.row_weights(data.weights, ends[-1]), ends[:-1])
         if _is_wide(ends[-1], data.p):
             return estimate(data.in_memory(), recipe)
-    summary = dask.delayed(_block_moments)
+    summary = delayed(_block_moments)
     parts = [summary(*part, data.blank, recipe) for part in zip(blocks, weights, strict=True)]
     while len(parts) > 1:
-        parts = [*parts[2:], dask.delayed(Moments.merge)(*parts[:2])]
-    moments = parts[0].compute()
-    if recipe.missing == "pairwise" and moments.gaps.any():
-        return estimate(data.in_memory(), recipe)
-    return _from_moments(moments, recipe)
+        parts = [*parts[2:], delayed(Moments.merge)(*parts[:2])]
+    return _from_moments(parts[0].compute(), recipe)
 
 
 def _block_moments(block: Any, weights: Floats | None, blank: Ints, recipe: Recipe) -> Moments:
@@ -123,7 +118,7 @@ def _from_sparse(data: Observations, recipe: Recipe) -> _Estimate:
     (absent, infinite, n), p = data.gaps(), data.p
     recipe.check_gaps(absent, infinite)
     if absent.any() and recipe.missing == "pairwise":
-        raise InputError("a pairwise covariance needs a dense table; use missing='drop'")
+        return pairwise(data.weighted_chunks(), recipe)
     if absent.any():
         data = data.take(data.usable("drop"))
     n, weights = data.shape[0], data.weights
@@ -152,38 +147,3 @@ def _from_sparse(data: Observations, recipe: Recipe) -> _Estimate:
     factor = sparse.csr_array(sparse.diags_array(shrink) @ X.T)
     factored = Factored(factor, (shrink * offset)[:, None], np.array([[-weight]]))
     return factored, recipe.sample(n, origin + offset, divisor)
-
-
-def _pairwise(rows: Floats, weights: Floats | None, recipe: Recipe) -> _Estimate:
-    n, p = rows.shape
-    if p > MAX_DENSE // 2:
-        raise InputError(f"a pairwise covariance is limited to {MAX_DENSE // 2:,} variables")
-    present = ~np.isnan(rows)
-    recipe.check_gaps((~present).sum(axis=0), np.isinf(rows).sum(axis=0))
-    root = np.ones((n, 1)) if weights is None else np.sqrt(weights)[:, None]
-    seen = present * root
-    pairs, lost = seen.T @ seen, recipe.lost(n, total_weight(n, weights))
-    if pairs.min() <= lost * (1 + 1e-12):
-        # Blame the emptiest column that is short of company, and then its rarest partner.
-        i = np.where(pairs.min(axis=0) == pairs.min(), pairs.diagonal(), np.inf).argmin()
-        j = pairs[i].argmin()
-        count = np.count_nonzero(present[:, i] & present[:, j])
-        raise InputError(
-            f"column {recipe.names[i]!r} shares only {count} row(s) with {recipe.names[j]!r}, "
-            "too few for a covariance"
-        )
-    origin = rows[present.argmax(axis=0), np.arange(p)] * recipe.center
-    shifted = np.where(present, rows - origin, 0.0)
-    checks.require_no_underflow(np.abs(shifted).max(axis=0))
-    shifted *= root
-    sums = shifted.T @ seen if recipe.center else np.zeros((p, p))
-    scatter = shifted.T @ shifted - sums * sums.T / pairs
-    S = scatter / (pairs - lost)
-    if recipe.standardize:
-        # A correlation takes both spreads from the pair's own rows, which keeps it within ±1.
-        squares = (shifted**2).T @ present
-        own = squares - sums**2 / pairs
-        spread = np.sqrt(np.where(own > 1e-12 * squares, own, np.inf))
-        deviation = np.sqrt(S.diagonal())
-        S = scatter / (spread * spread.T) * np.outer(deviation, deviation)
-    return recipe.whole(S, n, origin + sums.diagonal() / pairs.diagonal())

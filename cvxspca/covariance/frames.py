@@ -63,9 +63,9 @@ class Frame:
                     f"column {self.frame.columns[j]!r} has type {kind}; "
                     "leave it out, or convert it to numbers"
                 )
-        part = self.frame if isinstance(columns, slice) else self.frame[:, columns]
-        numbers = part[rows].to_numpy()
+        part = self.frame[rows] if isinstance(columns, slice) else self.frame[rows][:, columns]
+        numbers = part.to_numpy()
         if numbers.dtype == object:
-            nulls = [column.is_null().to_numpy() for column in part[rows].iter_columns()]
+            nulls = [column.is_null().to_numpy() for column in part.iter_columns()]
             numbers = np.where(np.transpose(nulls), np.nan, numbers)
         return np.asarray(numbers)

@@ -14,6 +14,7 @@ from cvxspca.covariance import checks
 from cvxspca.covariance.frames import Frame, is_frame
 
 Missing: TypeAlias = Literal["error", "drop", "pairwise"]
+Chunk: TypeAlias = tuple[Floats, Floats | None]  # rows, and their weights
 
 _CHUNK_ROWS = 4096
 _CHUNK_ENTRIES = 2**24  # 128 MB
@@ -112,6 +113,8 @@ class Observations:
                 yield from replace(block, blank=self.blank).chunks(columns)
             return
         chosen = np.arange(self.p) if columns is None else columns
+        if np.array_equal(chosen, np.arange(self.p)):
+            columns = None  # spares a copy
         read = ~np.isin(chosen, self.blank)
         width = len(chosen) if self.rows is None else self.p  # chosen rows are first taken whole
         height = min(_CHUNK_ROWS, max(1, _CHUNK_ENTRIES // max(width, 1)))
@@ -126,7 +129,7 @@ class Observations:
                 chunk[:, read] = _part(self.table, rows, chosen[read])
             yield chunk
 
-    def weighted_chunks(self) -> Iterator[tuple[Floats, Floats | None]]:
+    def weighted_chunks(self) -> Iterator[Chunk]:
         """Yield each chunk with its weights, and without the rows that have none."""
         end = 0
         for chunk in self.chunks():
@@ -229,7 +232,7 @@ def _recognised(X: Any) -> Observations:
         return _from_dask(X)
     if isinstance(X, Iterator) or (isinstance(X, list | tuple) and X and _is_table(X[0])):
         rest = iter(X)
-        head = next((table for table in rest if getattr(table, "shape", ())[:1] != (0,)), [])
+        head: Any = next((table for table in rest if getattr(table, "shape", ())[:1] != (0,)), [])
         first = _recognised(head)
         sources = chain([head], rest) if isinstance(X, Iterator) else list(X)
         return Observations(Blocks(sources, first), first.columns)
@@ -237,7 +240,7 @@ def _recognised(X: Any) -> Observations:
         frame = Frame.of(X)
         return Observations(frame, frame.frame.columns)
     try:
-        table = X if checks.is_sparse(X) or np.ma.isMaskedArray(X) else np.asarray(X)
+        table: Any = X if checks.is_sparse(X) or np.ma.isMaskedArray(X) else np.asarray(X)
     except ValueError as error:
         raise InputError(f"the input does not hold real numbers: {error}") from None
     if table.dtype.kind not in "biufO":

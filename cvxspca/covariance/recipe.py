@@ -49,6 +49,7 @@ class Recipe:
     ddof: int
     missing: Missing
     center: bool
+    excluded: tuple[int, ...]
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "ddof", whole_number("ddof", self.ddof, 0))

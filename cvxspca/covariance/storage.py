@@ -9,6 +9,7 @@ import numpy as np
 from cvxspca.base.arrays import EPS, Floats, Index, Ints
 from cvxspca.covariance.checks import is_sparse
 
+MAX_DENSE = 20_000  # 3.2 GB
 _COMPRESSION_WORK = 10**10  # about a second
 
 

@@ -132,9 +132,13 @@ def biplot(
     tips = model.correlations[pair].T
     shown = used[np.argsort(-(tips[used] ** 2).sum(axis=1), kind="stable")[:_MOST_ARROWS]]
     ends, origin, is_crowd = tips[shown] * stretch, np.zeros(len(shown)), len(shown) > _FEW
-    style = {"width": 0.0012 if is_crowd else 0.0025, "headwidth": 5, "headlength": 7}
-    place = {"angles": "xy", "scale_units": "xy", "scale": 1}
-    ax.quiver(origin, origin, *ends.T, color="0.2", alpha=0.45 if is_crowd else 1, **style, **place)
+    style: dict[str, Any] = {
+        "width": 0.0012 if is_crowd else 0.0025,
+        "headwidth": 5,
+        "headlength": 7,
+    }
+    style |= {"angles": "xy", "scale_units": "xy", "scale": 1}
+    ax.quiver(origin, origin, *ends.T, color="0.2", alpha=0.45 if is_crowd else 1, **style)
     shafts = np.vstack([share * ends for share in np.linspace(0, 1, 40)])
     written = _write_beside(ax, ends, [model.names[j] for j in shown], shafts)
     if written < len(used):
@@ -183,8 +187,8 @@ def _scatter(
 
     def draw(among: Ints, **style: Any) -> Any:
         area, alpha = (5, 0.5) if is_crowd else (18, 0.8)
-        shown = points[np.intersect1d(among, rows)]
-        return ax.scatter(*shown.T, area, alpha=alpha, linewidths=0, rasterized=is_crowd, **style)
+        x, y = points[np.intersect1d(among, rows)].T
+        return ax.scatter(x, y, area, alpha=alpha, linewidths=0, rasterized=is_crowd, **style)
 
     for line in (ax.axhline, ax.axvline):
         line(0, color="0.85", linewidth=0.6, zorder=0)

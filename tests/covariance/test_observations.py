@@ -67,8 +67,17 @@ def test_every_holder_fits_and_scores_alike(form):
     np.testing.assert_allclose(model.fit_transform(FORMS[form](X)), expected)
     np.testing.assert_allclose(model.covariance_.dense(), frame(X).dropna().corr(), atol=1e-14)
     assert model.covariance_.names[1] == ("g1" if form in NAMED else "x1")
+    pairwise = from_data(FORMS[form](X), standardize=True, missing="pairwise")
+    np.testing.assert_allclose(pairwise.dense(), frame(X).corr(), atol=1e-14)
     with pytest.raises(cs.InputError, match=r"missing values.*1' \(1\), '.2' \(1\)"):
         from_data(FORMS[form](X))
+
+
+def test_pairwise_sums_run_over_chunks_with_and_without_gaps():
+    X = counts() + 1e6
+    X[:25, 0] = X[50:, 3] = np.nan
+    found = from_data(np.split(X, 6), missing="pairwise")
+    np.testing.assert_allclose(found.dense(), frame(X - 1e6).cov(), atol=1e-12)
 
 
 def test_record_batches_are_chunks():

@@ -60,6 +60,15 @@ def test_an_undefined_column_can_be_excluded(bad, missing):
     assert cs.verify(S, model.solutions_[1].certificate) >= model.solutions_[1].value
 
 
+def test_a_column_that_never_meets_another_can_be_excluded():
+    X = table()
+    X.loc[:99, "e"] = X.loc[100:, "f"] = np.nan
+    with pytest.raises(cs.InputError, match=r"'e' has too few rows in common with 'f'.*exclude"):
+        cs.SparsePCA(k=3, missing="pairwise").fit(X)
+    model = cs.SparsePCA(k=3, standardize=True, missing="pairwise", exclude="e").fit(X)
+    np.testing.assert_allclose(model.covariance_.dense(), X.corr().fillna(0))
+
+
 def test_an_undefined_sparse_column_can_be_excluded():
     X = sparse.csr_array(table().assign(bad=np.nan).to_numpy())
     found = cs.SparsePCA(k=3, exclude=6).fit_transform(X)
