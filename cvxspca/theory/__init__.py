@@ -1,10 +1,11 @@
-"""The statistical theory of sparse PCA: models, losses, bounds and Monte Carlo studies.
+"""The statistical theory of sparse PCA: models, losses, bounds, tests and Monte Carlo studies.
 
 Equations, lemmas and Theorems 2.1 and 2.2 are numbered as in Vu and Lei, "Minimax rates of
 estimation for sparse PCA in high dimensions" (2012). Numbers that start with 16 are those of
 Rinaldo's lecture 16, on the Davis–Kahan theorem and the spiked model.
 """
 
+from cvxspca.theory.detection import Detection, detect, detection_threshold
 from cvxspca.theory.estimators import diagonal_thresholding, pca
 from cvxspca.theory.fano import fano_bound, kl_divergence, minimax_lower_bound, packing_set
 from cvxspca.theory.inequalities import (
@@ -39,6 +40,7 @@ from cvxspca.theory.vectors import decaying_vector, flat_vector, least_favourabl
 
 __all__ = [
     "Assumption",
+    "Detection",
     "Draw",
     "Inequality",
     "Model",
@@ -48,6 +50,8 @@ __all__ = [
     "curvature_lemma",
     "davis_kahan",
     "decaying_vector",
+    "detect",
+    "detection_threshold",
     "diagonal_thresholding",
     "draw",
     "entrywise_inequality",

@@ -3,15 +3,13 @@
 import math
 
 import numpy as np
-from scipy.sparse.linalg import LinearOperator, eigsh
 
 from cvxspca.base.arrays import Floats
 from cvxspca.base.errors import InputError
 from cvxspca.base.parameters import whole_number
+from cvxspca.base.spectrum import top_eigenvector
 from cvxspca.covariance import MatrixLike, as_covariance
 from cvxspca.solution import oriented
-
-_LANCZOS_FROM = 100  # variables
 
 
 def pca(S: MatrixLike) -> Floats:
@@ -32,14 +30,7 @@ def pca(S: MatrixLike) -> Floats:
     array([0.7071, 0.7071])
     """
     covariance = as_covariance(S)
-    p, scale = covariance.p, covariance.scale
-    if scale == 0:
-        return np.eye(1, p).ravel()
-    if p < _LANCZOS_FROM:
-        return oriented(np.linalg.eigh(covariance.dense())[1][:, -1])
-    operator = LinearOperator((p, p), lambda v: covariance.product(v) / scale, dtype=float)
-    start = np.random.default_rng(0).standard_normal(p)
-    return oriented(eigsh(operator, k=1, which="LA", v0=start)[1][:, 0])
+    return oriented(top_eigenvector(covariance.product, covariance.p, covariance.scale))
 
 
 def diagonal_thresholding(S: MatrixLike, k: int | None = None, n: int | None = None) -> Floats:

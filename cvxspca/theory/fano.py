@@ -116,7 +116,7 @@ def packing_set(regime: Regime, epsilon: float) -> Floats:
     """
     epsilon = inputs.positive("epsilon", epsilon, 1)
     p, d = regime.p, _support_size(regime, epsilon)
-    if _log_choose(p - 1, d) > math.log(MAX_SUPPORTS + 0.5):
+    if log_choose(p - 1, d) > math.log(MAX_SUPPORTS + 0.5):
         raise InputError(
             f"there are more than {MAX_SUPPORTS:,} ways to choose {d} of {p - 1} positions; "
             "minimax_lower_bound counts the set without building it"
@@ -187,9 +187,10 @@ def _log_count(positions: int, d: int) -> float:
     """Bound the log size of the set: each member rules out only the supports that are near it."""
     fewest = _fewest_swaps(d)
     swaps = np.arange(max(0, fewest - 20), fewest, dtype=float)  # each term is 30 times the last
-    near = logsumexp(_log_choose(d, swaps) + _log_choose(positions - d, swaps))
-    return float(_log_choose(positions, d) - near)
+    near = logsumexp(log_choose(d, swaps) + log_choose(positions - d, swaps))
+    return float(log_choose(positions, d) - near)
 
 
-def _log_choose(total: int, chosen: int | Floats) -> Floats:
+def log_choose(total: int, chosen: int | Floats) -> Floats:
+    """Return the logarithm of a binomial coefficient."""
     return np.asarray(-math.log1p(total) - betaln(total + 1.0 - chosen, chosen + 1.0))

@@ -17,7 +17,7 @@ from cvxspca.solution import Solution
 from cvxspca.theory import inputs
 from cvxspca.theory.losses import loss
 from cvxspca.theory.models import Model
-from cvxspca.theory.vectors import ROUNDING, lq_size
+from cvxspca.theory.vectors import require_in_ball
 
 
 @dataclass(frozen=True)
@@ -169,9 +169,5 @@ def _checked(model: Model, S: MatrixLike, solution: Solution) -> tuple[Covarianc
     )
     if not same or certificate.deflation:
         raise InputError("the inequality needs the matrix that the solution was found for")
-    if (size := lq_size(model.theta, problem.q)) > problem.rho * (1 + ROUNDING):
-        raise InputError(
-            f"the inequality needs theta in the ball, but its size {size:.6g} "
-            f"is above rho = {problem.rho:g}"
-        )
+    require_in_ball(model.theta, problem.q, problem.rho)
     return covariance, problem, max(0.0, solution.upper_bound - solution.value) / model.eigengap

@@ -10,7 +10,7 @@ from dataclasses import replace
 from cvxspca.base.errors import InputError
 from cvxspca.base.parameters import whole_number
 from cvxspca.theory import inputs
-from cvxspca.theory.regime import Regime, assumption, sparse_enough
+from cvxspca.theory.regime import Regime, conditions, sparse_enough
 
 
 def lower_formula(regime: Regime) -> float:
@@ -42,7 +42,9 @@ def lower_rate(regime: Regime, alpha: float | None = None, kappa: float = 1.0) -
     ----------
     regime : Regime
     alpha, kappa : float
-        As for `assumption`.
+        For condition (5) of `assumption`. Like each unknown constant, kappa is 1 by default, which
+        refuses only an n so large that plain PCA falls as fast. The theorem is proven for a far
+        smaller kappa: `assumption` says whether it applies.
 
     Returns
     -------
@@ -51,7 +53,7 @@ def lower_rate(regime: Regime, alpha: float | None = None, kappa: float = 1.0) -
     Raises
     ------
     InputError
-        If Assumption 2.1 fails.
+        If condition (6) fails, or (5) at this alpha and kappa.
 
     Examples
     --------
@@ -59,7 +61,7 @@ def lower_rate(regime: Regime, alpha: float | None = None, kappa: float = 1.0) -
     >>> round(theory.lower_rate(theory.Regime(n=1000, p=100, q=0, R=5)), 4)
     0.1602
     """
-    assumption(regime, alpha, kappa).require()
+    conditions(regime, alpha, kappa).require()
     return min(1.0, lower_formula(regime))
 
 
@@ -71,6 +73,8 @@ def upper_rate(regime: Regime) -> float:
     - R σ̃²/n · log(p/R), for q = 0
     - R² [σ̃²/n · log p]^(1−q/2), for 0 < q < 1
     - R [σ̃²/n · log(p/R²)]^(1/2), for q = 1
+
+    For q > 0 that bounds the mean squared loss. For q = 0 it bounds the square of the mean loss.
 
     Parameters
     ----------
@@ -127,7 +131,7 @@ def samples_needed(regime: Regime, target: float, rate: str = "upper") -> int:
         raise InputError(f"the rates stop at 1, so target must be in [1e-30, 1), not {target:g}")
     n = max(1, math.ceil((formula(replace(regime, n=1)) / target) ** (4 / (2 - regime.q))))
     if rate == "lower":
-        assumption(replace(regime, n=n)).require()
+        conditions(replace(regime, n=n)).require()
     return n
 
 

@@ -7,6 +7,8 @@ from cvxspca.base.errors import InputError
 from cvxspca.base.parameters import real_number, whole_number
 from cvxspca.theory import inputs
 
+_PACKING_CONSTANT = 0.109  # the c that the proof of Lemma 3.1.2 arrives at
+
 
 @dataclass(frozen=True)
 class Regime:
@@ -116,21 +118,25 @@ def sparse_enough(regime: Regime) -> Assumption:
     return Assumption((failure,))
 
 
-def assumption(regime: Regime, alpha: float | None = None, kappa: float = 1.0) -> Assumption:
+def assumption(
+    regime: Regime, alpha: float | None = None, kappa: float | None = None
+) -> Assumption:
     """Test Assumption 2.1: the vector is sparse (6), and the data leave its support in doubt (5).
 
     With R̄ = R − 1 and τ the regime's `noise_floor`, the conditions are
 
-    - (5): R̄ ≤ κ^q (p − 1)^(1−α) R̄^(2α/(2−q)) τ^q
+    - (5): R̄ ≤ κ^q (p − 1)^(1−α) R̄^(2α/(2−q)) τ^q, for a κ ≤ cα/16
     - (6): 1 ≤ R̄ ≤ (p − 1)^(1−q/2) / e
+
+    The paper's proof gives c = 0.109, so for q > 0 the assumption needs p far above n.
 
     Parameters
     ----------
     regime : Regime
     alpha : float, optional
         In (0, 1]. The default, 1 − q/2, turns (5) into κ²τ²(p − 1) ≥ 1, and into nothing at q = 0.
-    kappa : float
-        The paper asks only that it be small enough. Like each unknown constant it is 1 here.
+    kappa : float, optional
+        By default the largest that the paper allows, cα/16. It plays no part at q = 0.
 
     Returns
     -------
@@ -139,14 +145,28 @@ def assumption(regime: Regime, alpha: float | None = None, kappa: float = 1.0) -
     Examples
     --------
     >>> from cvxspca import theory
-    >>> print(theory.assumption(theory.Regime(n=200, p=100, q=1, R=2)))
+    >>> print(theory.assumption(theory.Regime(n=200, p=10**6, q=1, R=2)))
     Assumption 2.1 holds
-    >>> print(theory.assumption(theory.Regime(n=2000, p=100, q=1, R=2)))
-    Assumption 2.1 fails: condition (5) needs n <= 909.8 at alpha = 0.5, kappa = 1, but n is 2000
+    >>> theory.assumption(theory.Regime(n=2000, p=10**6, q=1, R=2)).failures
+    ('condition (5) needs n <= 320.6 at alpha = 0.5, kappa = 0.00341, but n is 2000',)
     """
+    alpha = _alpha(regime, alpha)
+    most = _PACKING_CONSTANT * alpha / 16
+    kappa = most if kappa is None else inputs.positive("kappa", kappa)
+    failures = conditions(regime, alpha, kappa).failures
+    if regime.q and kappa > most:
+        failures += (f"it needs kappa <= c alpha / 16 = {most:.3g}, but kappa is {kappa:g}",)
+    return Assumption(failures)
+
+
+def _alpha(regime: Regime, alpha: float | None) -> float:
+    return 1 - regime.q / 2 if alpha is None else inputs.positive("alpha", alpha, 1)
+
+
+def conditions(regime: Regime, alpha: float | None = None, kappa: float = 1.0) -> Assumption:
+    """Test (5) and (6) at any κ, whether or not the paper allows it."""
     q, R_bar = regime.q, regime.R_bar
-    alpha = 1 - q / 2 if alpha is None else inputs.positive("alpha", alpha, 1)
-    kappa = inputs.positive("kappa", kappa)
+    alpha, kappa = _alpha(regime, alpha), inputs.positive("kappa", kappa)
     if not (verdict := sparse_enough(regime)):
         return verdict  # the logarithm in (5) means nothing here
     # The right side of (5) over its left, which falls like n^(−q/2).
@@ -156,6 +176,6 @@ def assumption(regime: Regime, alpha: float | None = None, kappa: float = 1.0) -
         return verdict
     failure = (
         f"condition (5) needs n <= {regime.n * room ** (2 / q):.4g} "
-        f"at alpha = {alpha:g}, kappa = {kappa:g}, but n is {regime.n}"
+        f"at alpha = {alpha:g}, kappa = {kappa:.3g}, but n is {regime.n}"
     )
     return Assumption((failure,))

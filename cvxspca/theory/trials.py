@@ -10,7 +10,6 @@ import numpy as np
 from cvxspca.api.solve import solve
 from cvxspca.base.arrays import Floats, frozen
 from cvxspca.base.clock import Status
-from cvxspca.base.errors import InputError
 from cvxspca.base.parameters import whole_number
 from cvxspca.certificates.point import relative_gap
 from cvxspca.covariance import Covariance
@@ -22,7 +21,7 @@ from cvxspca.theory.inequalities import curvature_lemma, entrywise_inequality
 from cvxspca.theory.losses import loss, recovers_support
 from cvxspca.theory.models import Model
 from cvxspca.theory.regime import Regime
-from cvxspca.theory.vectors import ROUNDING, VECTORS, lq_size
+from cvxspca.theory.vectors import VECTORS, require_in_ball
 
 if TYPE_CHECKING:
     from cvxspca.api.relax import RelaxedSolution
@@ -60,8 +59,7 @@ def population(regime: Regime, vector: Truth) -> Model:
     """Return the regime's spiked model, whose leading vector must lie in the regime's ball."""
     make = vector if callable(vector) else inputs.choice("vector", vector, VECTORS)
     theta = inputs.direction("the true vector", make(regime), regime.p)
-    if (size := lq_size(theta, regime.q)) > regime.R * (1 + ROUNDING):
-        raise InputError(f"the true vector has size {size:.6g}, outside the ball of {regime}")
+    require_in_ball(theta, regime.q, regime.R)
     return Model(theta, regime.lambda1, regime.lambda2)
 
 
@@ -107,7 +105,7 @@ def draw_from(model: Model, regime: Regime, distribution: str, seed: int, replic
 
 
 @dataclass(frozen=True, eq=False)
-class _Estimate:
+class _Direction:
     """A direction that is no `Solution`, with the gap and status of any solve behind it."""
 
     vector: inputs.VectorLike
@@ -128,10 +126,10 @@ def _rounded(data: Draw, **options: Any) -> "RelaxedSolution":
     return relax(data.S, "basic", q=data.regime.q, rho=data.regime.R, progress=False, **options)
 
 
-def _sdp(data: Draw, **options: Any) -> _Estimate:
+def _sdp(data: Draw, **options: Any) -> _Direction:
     relaxed = _rounded(data, **options)
     gap = relative_gap(relaxed.lifted_value, relaxed.upper_bound)
-    return _Estimate(relaxed.eigenvector, gap, relaxed.stop or "relaxed")
+    return _Direction(relaxed.eigenvector, gap, relaxed.stop or "relaxed")
 
 
 def _diagonal(data: Draw, **_: Any) -> Floats:
@@ -161,9 +159,9 @@ def scores(
     for name, estimator in estimators.items():
         result = estimator(data)
         if isinstance(result, Solution):
-            estimate = _Estimate(result, result.gap, result.status)
+            estimate = _Direction(result, result.gap, result.status)
         else:
-            estimate = result if isinstance(result, _Estimate) else _Estimate(result)
+            estimate = result if isinstance(result, _Direction) else _Direction(result)
         if Status.INTERRUPTED in (estimate.status, getattr(result, "stop", None)):
             raise KeyboardInterrupt  # the solve took the Ctrl-C that was meant for the study
         b = inputs.direction(f"the result of {name!r}", estimate.vector, data.regime.p)

@@ -6,11 +6,12 @@ import numpy as np
 from scipy.optimize import bisect
 
 from cvxspca.base.arrays import Floats
+from cvxspca.base.errors import InputError
 from cvxspca.base.parameters import real_number
 from cvxspca.theory import inputs
 from cvxspca.theory.regime import Regime
 
-ROUNDING = 1e-12  # relative: so much may a vector overstep its ball
+_ROUNDING = 1e-12  # relative: so much may a vector overstep its ball
 
 
 def lq_size(b: inputs.VectorLike, q: float) -> float:
@@ -37,6 +38,12 @@ def lq_size(b: inputs.VectorLike, q: float) -> float:
     return float((np.abs(entries[entries != 0]) ** real_number("q", q, 0, 1)).sum())
 
 
+def require_in_ball(theta: Floats, q: float, R: float) -> None:
+    """Refuse a true vector that the theorems do not cover."""
+    if (size := lq_size(theta, q)) > R * (1 + _ROUNDING):
+        raise InputError(f"the true vector has size {size:.6g}, outside the ball of radius {R:g}")
+
+
 def flat_vector(regime: Regime) -> Floats:
     """Return the unit vector with as many equal entries as the ball allows.
 
@@ -55,7 +62,7 @@ def flat_vector(regime: Regime) -> Floats:
     >>> theory.flat_vector(theory.Regime(n=50, p=6, q=1, R=2))
     array([0.5, 0.5, 0.5, 0.5, 0. , 0. ])
     """
-    count = min(regime.R, regime.p) ** (2 / (2 - regime.q)) * (1 + ROUNDING / 2)
+    count = min(regime.R, regime.p) ** (2 / (2 - regime.q)) * (1 + _ROUNDING / 2)
     return _padded(np.ones(min(math.floor(count), regime.p)), regime.p)
 
 
@@ -91,7 +98,7 @@ def decaying_vector(regime: Regime) -> Floats:
     if excess(power) > 0:
         power = bisect(excess, power, steepest, xtol=1e-15)
         while excess(power) > 0:
-            power = power * (1 + ROUNDING) + 1e-15
+            power = power * (1 + _ROUNDING) + 1e-15
     return _padded(ranks**-power, regime.p)
 
 

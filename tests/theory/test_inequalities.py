@@ -64,7 +64,7 @@ def test_the_steps_refuse_what_their_proof_does_not_cover(step):
     model = Model([1, 1, 1, 0])
     S = model.covariance()
     for solution, complaint in [
-        (cs.solve(S, k=2), "in the ball"),
+        (cs.solve(S, k=2), "outside the ball"),
         (cs.solve(S, k=3, exclude=[0]), "side constraints"),
         (cs.solve(2 * S, k=3), "the matrix that"),
         (model.theta, "needs a Solution"),

@@ -35,19 +35,30 @@ def test_both_squared_rates_fall_like_n_to_the_power_one_minus_q_over_2(q):
 
 def test_the_assumption_agrees_with_the_papers_own_special_case():
     verdicts = []
-    for n, q, kappa in product([10, 300, 3000, 10**5], [0.3, 1], [0.1, 1]):
-        special = kappa**2 * 2 * 399 / n * log(399 / 2 ** (2 / (2 - q))) >= 1
-        verdicts.append(bool(theory.assumption(Regime(n, 400, q, 3), kappa=kappa)))
+    for n, q, kappa in product([10, 300, 3000, 10**5], [0.3, 1], [0.001, None]):
+        used, p = kappa or 0.109 * (1 - q / 2) / 16, 10**7
+        special = used**2 * 2 * (p - 1) / n * log((p - 1) / 2 ** (2 / (2 - q))) >= 1
+        verdicts.append(bool(theory.assumption(Regime(n, p, q, 3), kappa=kappa)))
         assert verdicts[-1] == special
     assert set(verdicts) == {True, False}
 
 
 def test_the_largest_n_in_the_message_is_the_boundary():
-    regime = Regime(10**6, 400, 0.5, 3)
+    regime = Regime(10**12, 10**12, 0.5, 3)
     (failure,) = theory.assumption(regime, alpha=0.8).failures
     largest = float(failure.split()[5])
     assert theory.assumption(replace(regime, n=int(0.99 * largest)), alpha=0.8)
     assert not theory.assumption(replace(regime, n=int(1.01 * largest)), alpha=0.8)
+
+
+def test_the_assumption_never_holds_at_a_kappa_that_the_paper_does_not_allow():
+    regime = Regime(200, 100, 1, 2)
+    assert "condition (5)" in str(theory.assumption(regime))
+    (failure,) = theory.assumption(regime, kappa=1).failures
+    assert "kappa <= c alpha / 16 = 0.00341" in failure
+    assert theory.assumption(replace(regime, q=0), kappa=1)
+    assert 0 < theory.lower_rate(regime) < 1
+    assert not theory.simulate(200, 100, 1, 2, estimators="pca")["assumption_holds"].any()
 
 
 def test_hard_sparsity_needs_only_condition_6():
