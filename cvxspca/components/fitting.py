@@ -93,20 +93,26 @@ class _Fitting:
         local = self.local
         if start is not None and method != "orthogonal":
             return local.settled(problems, local.rounded(problems, start, method, monitor), monitor)
-        sets = [] if method == "orthogonal" else [local.good_set(problems, monitor)]
-        if method == "orthogonal" or (method == "generalized" and is_thorough):
-            orthogonal = list(orthogonal_sets(local, problems, monitor))
-            if method == "orthogonal" and (not orthogonal or (is_thorough and not monitor.stop)):
-                with suppress(*[InputError] * bool(orthogonal)):
-                    orthogonal.insert(0, self._quick_set(problems, monitor))
-            if method == "orthogonal":
-                return _in_order_of(start, problems, local.best_of(orthogonal, method))
-            sets += orthogonal
+        if method == "orthogonal":
+            sets = list(orthogonal_sets(local, problems, monitor))
+            if not sets or (is_thorough and not monitor.stop):
+                with suppress(*[InputError] if sets else []):
+                    sets.insert(0, self._quick_set(problems, monitor))
+            return _in_order_of(start, problems, local.best_of(sets, method))
+        sets = [local.good_set(problems, monitor)]
+        # Every orthogonal set is feasible for the span, which so never explains less than those.
+        for narrower in (
+            ("disjoint", "orthogonal") if method == "generalized" and is_thorough else ()
+        ):
+            if not monitor.stop and not (problems[0].include and narrower == "disjoint"):
+                plan = replace(self.plan, method=narrower)
+                other = _Fitting(self.covariance, plan, brief(plan), monitor)
+                with suppress(InputError):
+                    sets.append(_loadings(other.refined(other.good_set(problems, None, True))))
         return local.best_settled(problems, sets, monitor)
 
     def _quick_set(self, problems: Sequence[Problem], monitor: Monitor) -> Floats:
-        found = self.in_turn(problems, [], QUICK if problems[0].q else BRIEF, monitor)
-        return np.array([component.loadings for component in found])
+        return _loadings(self.in_turn(problems, [], brief(self.plan), monitor))
 
     def continued(self, plan: SetPlan, first: Outcome) -> Floats:
         """Follow a first component by others from local search."""
@@ -148,7 +154,7 @@ class _Fitting:
         """Add components, each the best given those before it."""
         found = list(found)
         for waiting, problem in zip(range(len(problems), 0, -1), problems, strict=True):
-            others = np.reshape([one.loadings for one in found], (-1, problem.p))
+            others = _loadings(found).reshape(-1, problem.p)
             share = monitor.within(monitor.remaining / waiting)
             found.append(self.best_given(problem, others, None, request, share))
         return found
@@ -245,6 +251,15 @@ class _Fitting:
         return replace(component, outcome=outcome, bound=bound)
 
 
+def brief(plan: SetPlan) -> Request:
+    """Return the request that gives up on a proof that is hard."""
+    return QUICK if plan.problems[0].q else BRIEF
+
+
+def _loadings(components: Sequence[Component]) -> Floats:
+    return np.array([component.loadings for component in components])
+
+
 def _is_free(problem: Problem) -> bool:
     """Say whether the answer is an eigenvector, which local search would only blur."""
     size = len(problem.allowed)
@@ -266,7 +281,7 @@ def _strongest_first(
     covariance: Covariance, plan: SetPlan, components: list[Component]
 ) -> list[Component]:
     """Fill each place with the component of its sparsity that adds the most to those before."""
-    W = np.array([component.loadings for component in components])
+    W = _loadings(components)
     G, rest, order = gram(W, covariance), np.eye(len(W)), list[int]()
     metric = G if plan.method == "schur" else W @ W.T
     for problem in plan.problems:

@@ -14,12 +14,11 @@ from cvxspca.base.arrays import Bools, Floats, Ints
 from cvxspca.base.clock import Monitor, Status
 from cvxspca.base.errors import InputError
 from cvxspca.base.parameters import whole_number
-from cvxspca.components.fitting import fit
+from cvxspca.components.fitting import brief, fit
 from cvxspca.components.plan import SetPlan
 from cvxspca.components.resampling import Resampler
 from cvxspca.covariance import Covariance, Observations
 from cvxspca.estimators.base import Decomposition
-from cvxspca.exact.request import BRIEF, QUICK
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -108,8 +107,7 @@ def _chosen(
 ) -> Bools:
     """Return the supports of one refit, in the order of the components that they resemble."""
     drawn = np.sort(usable[generator.integers(len(usable), size=len(usable))])
-    request = QUICK if plan.problems[0].q else BRIEF
-    found = fit(resampler.covariance(drawn), plan, request, monitor)
+    found = fit(resampler.covariance(drawn), plan, brief(plan), monitor)
     W = np.array([component.loadings for component in found])
     _, match = linear_sum_assignment(np.abs(reference @ W.T), maximize=True)
     return np.asarray(W[match] != 0)

@@ -33,6 +33,7 @@ _LEAST_POOL, _LARGEST_POOL = 256, 3000
 _SEEDS = 6
 _ROUGH = 1e-4
 _PATIENCE = 6  # restarts in a row that may fail, for each component
+_FLAT_EFFORT = 4  # more of them where cutting up one factor in many ways gives near ties
 _TRIAL_WORK, _SLICE, _MOST_SLICES = 3 * 10**7, 10**8, 50  # in about multiplications
 _MOST_SWEEPS = 200
 
@@ -228,20 +229,38 @@ class SetSearch:
     def _explore(
         self, problems: Sequence[Problem], W: Floats, method: str, monitor: Monitor
     ) -> Floats:
-        """Start two rows afresh, again and again, and keep the best set."""
+        """Start some rows afresh or deal them out again, over and over, and keep the best set."""
         best, m, work, last_gain = self._narrowed(W), len(W), 0, 0
         rank, most = _worth(self._pooled, best, method)
+        effort = 1 if method == "schur" else _FLAT_EFFORT
         for trial in count():
-            if trial - last_gain >= _PATIENCE * m or work > _TRIAL_WORK or monitor.stop:
+            if (
+                trial - last_gain >= effort * _PATIENCE * m
+                or work > effort * _TRIAL_WORK
+                or monitor.stop
+            ):
                 break
             lap, first = divmod(trial, m)
-            V = best.copy()
-            V[first] = V[(first + 1 + lap % (m - 1)) % m] = 0.0
+            V, rows = best.copy(), [first, (first + 1 + lap // 2 % (m - 1)) % m]
+            if lap % 4 == 3:
+                rows = list({*rows, (rows[1] + 1) % m})
+            V[rows] = self._dealt(V[rows], [problems[j].k for j in rows], trial) if lap % 2 else 0.0
             V, spent = self._settle(problems, V, method, monitor, _ROUGH, self._shuffled(trial))
             work += spent
             if (found := _worth(self._pooled, V, method)) > (rank, most + _ROUGH):
                 best, (rank, most), last_gain = V, found, trial
         return self._widened(best)
+
+    def _dealt(self, rows: Floats, ks: list[int], trial: int) -> Floats:
+        """Deal the variables of some rows out again, which no swap within one row can do."""
+        entries = rows[np.abs(rows).argmax(axis=0), np.arange(rows.shape[1])] * ~self._fixed
+        used, dealt = np.flatnonzero(entries), np.zeros_like(rows)
+        used = used[self._dice[trial % 64, used].argsort()]
+        hands = np.split(used, len(used) * np.cumsum(ks[:-1]) // sum(ks))
+        for row, k, hand in zip(dealt, ks, hands, strict=True):
+            kept = hand[: k - self._fixed.sum()]
+            row[kept] = entries[kept] / np.linalg.norm(entries[kept])
+        return dealt
 
     def penalised(
         self, problems: Sequence[Problem], W: Floats, shares: Floats, monitor: Monitor
