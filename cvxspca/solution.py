@@ -1,9 +1,10 @@
 """Results. This is the only place that says "optimal"."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
 from html import escape
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, Self, overload
 
 import numpy as np
 
@@ -127,6 +128,12 @@ class Solution:
         if self.status is Status.OPTIMAL:
             return None
         return _STOPPED.get(self.status) or self.cause or _AT_A_LIMIT
+
+    def negated(self) -> Self:
+        """Return the same component with the other sign, which a warm start may need."""
+        other = copy(self)
+        object.__setattr__(other, "loadings", frozen(0.0 - self.loadings))
+        return other
 
     def to_series(self) -> "pd.Series":
         """Return the loadings, labelled by name."""

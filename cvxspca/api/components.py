@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from cvxspca.base.arrays import Floats
+from numpy.typing import ArrayLike
+
 from cvxspca.base.clock import Monitor
 from cvxspca.certificates.format import Certificate
 from cvxspca.components.component import Component
@@ -45,6 +46,7 @@ def solve_components(
     solver_options: Mapping[str, Any] | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
+    start: ArrayLike | None = None,
 ) -> Components:
     """Find several sparse components, and prove each the best given others.
 
@@ -72,6 +74,9 @@ def solve_components(
         "hotelling".
     include, exclude, nonnegative, gap, time_limit, solver, solver_options, n_jobs, progress
         As for `solve`. The constraints hold for every component, and the time limit for the set.
+    start : array of shape (n_components, p), optional
+        Loadings from which a search that refines sets out, and whose order it keeps. They need not
+        be feasible, and a row of zeros is a new component.
 
     Returns
     -------
@@ -100,32 +105,21 @@ def solve_components(
             Sides(include, exclude, nonnegative),
         )
         request = Request.stated(plan.problems[0], gap, solver, solver_options, n_jobs)
-        return solve_plan(covariance, plan, request, monitor)
+        found = fit(covariance, plan, request, monitor, plan.checked_start(start))
 
+        def stated(component: Component) -> Solution:
+            outcome, deflation = component.outcome, component.deflation
+            certificate = Certificate.of(covariance, component.problem, outcome.proof)
+            return Solution(
+                loadings=outcome.loadings,
+                names=covariance.names,
+                value=component.value,
+                certificate=replace(certificate, deflation=deflation, bound=component.bound),
+                requested_gap=request.gap,
+                stop=outcome.stop,
+                cause=outcome.cause,
+                seconds=monitor.elapsed,
+                nodes=outcome.nodes,
+            )
 
-def solve_plan(
-    covariance: Covariance,
-    plan: SetPlan,
-    request: Request,
-    monitor: Monitor,
-    start: Floats | None = None,
-) -> Components:
-    """Do the work of `solve_components`, from the loadings `start` if they are given."""
-
-    def stated(component: Component) -> Solution:
-        outcome = component.outcome
-        certificate = Certificate.of(covariance, component.problem, outcome.proof)
-        return Solution(
-            loadings=outcome.loadings,
-            names=covariance.names,
-            value=component.value,
-            certificate=replace(certificate, deflation=component.deflation, bound=component.bound),
-            requested_gap=request.gap,
-            stop=outcome.stop,
-            cause=outcome.cause,
-            seconds=monitor.elapsed,
-            nodes=outcome.nodes,
-        )
-
-    found = fit(covariance, plan, request, monitor, start)
-    return Components(tuple(map(stated, found)), covariance, plan)
+        return Components(tuple(map(stated, found)), covariance, plan)

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 from typing import Any, Self, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from cvxspca.base.arrays import Floats
 from cvxspca.base.errors import InputError
 from cvxspca.base.parameters import whole_number
+from cvxspca.covariance import as_numbers
 from cvxspca.problem import NO_SIDES, Problem, Sides
 
 METHODS = ("schur", "generalized", "orthogonal", "disjoint", "projection", "hotelling")
@@ -59,6 +62,16 @@ class SetPlan:
         if refine not in (True, False):
             raise InputError(f"refine must be True or False, not {refine!r}")
         return cls(problems, deflation, bool(refine) and deflation in _REFINED and m > 1)
+
+    def checked_start(self, start: ArrayLike | None) -> Floats | None:
+        """Return starting loadings as a new array, in which no entry is above 1 in size."""
+        if start is None:
+            return None
+        W, shape = as_numbers(start), (len(self.problems), self.problems[0].p)
+        if W.shape != shape or not np.isfinite(W).all():
+            raise InputError(f"start must be {shape[0]} x {shape[1]} finite numbers")
+        largest = np.abs(W).max(axis=1, keepdims=True)
+        return np.asarray(W / np.where(largest > 0, largest, 1))
 
 
 def _one_each(name: str, budgets: Any, m: int) -> list[Any]:

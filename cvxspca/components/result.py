@@ -215,7 +215,7 @@ class Components(Sequence[Solution]):
             f"No set as sparse explains more than {most:.2%}."
         ]
         if len(self) > 1:
-            given = "all the others" if self.plan.refine else "those before it"
+            given = "all the others" if self.plan.refine else "those found before it"
             lines += [
                 f"Adjusted variance: {self.adjusted_variance_ratio.sum():.2%}. "
                 f"Largest correlation between scores: {self.largest_correlation:.2f}.",
