@@ -1,8 +1,11 @@
 """Hand a certificate to the checker that works in exact arithmetic."""
 
+from contextlib import suppress
+from functools import partial
 from importlib.util import find_spec
 
 from cvxspca.base.errors import CertificateError, InputError
+from cvxspca.certificates import trivial
 from cvxspca.certificates.format import Certificate, as_stored
 from cvxspca.certificates.pace import advance
 from cvxspca.covariance import Covariance
@@ -22,7 +25,16 @@ def check_exactly(covariance: Covariance, certificate: Certificate) -> tuple[flo
     from cvxspca.rigorous.check import check
     from cvxspca.rigorous.reading import NotConfirmedError
 
+    checking = partial(check, covariance.dense(), *as_stored(certificate), advance)
     try:
-        return check(covariance.dense(), *as_stored(certificate), advance)
+        if certificate.deflation is None or certificate.kind == trivial.KIND:
+            return checking()
+        with suppress(NotConfirmedError):
+            value, bound = checking()
+            if bound <= certificate.bound + 1e-12 * abs(bound):
+                return value, bound
+        # The search saw the deflated matrix raised by its margin. Where units differ by many
+        # orders, that is so far from the exact one that a tree may not fit both.
+        return checking(certificate.deflation.apply(covariance).dense())
     except NotConfirmedError as error:
         raise CertificateError(f"the certificate is not confirmed: {error}") from None

@@ -21,6 +21,8 @@ def pack(sets: Sequence[Arrays]) -> dict[str, NDArray[Any]]:
     """Pool the arrays. One that only extends the one before it, as on a path, adds its new part."""
     packed = {}
     for name in dict.fromkeys(name for arrays in sets for name in arrays):
+        if name.startswith(_PLACES):
+            raise ValueError("to pack what is packed already, give its names a prefix")
         places = np.full((len(sets), 2 + MOST_AXES), -1)
         start, runs = 0, [np.empty(0, np.int8)]
         for place, arrays in zip(places, sets, strict=True):

@@ -5,12 +5,14 @@ that is computed in this folder is only a guess, which may be as wrong as it lik
 """
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from flint import arb, fmpq, fmpq_mat, fmpz_mat
+from flint import arb, ctx, fmpq, fmpq_mat, fmpz_mat
 
-from .reading import Statement, require
+from .reading import NotConfirmedError, Statement, require
 
 MOST_ENTRIES = 2**23  # of an exact array, at about 100 bytes each
 BITS = 64  # of a factor's entries, so that their products are finer than a double's rounding
@@ -19,16 +21,31 @@ _rational = np.frompyfunc(lambda x: fmpq(*x.as_integer_ratio()), 1, 1)
 _whole = np.frompyfunc(int, 1, 1)
 
 
+@contextmanager
+def refusing_overflow() -> Iterator[None]:
+    """Work with balls of 128 bits, and refuse a proof for which a guess is not finite."""
+    try:
+        with np.errstate(all="ignore"), ctx.workprec(128):
+            yield
+    except (ArithmeticError, np.linalg.LinAlgError) as error:
+        raise NotConfirmedError(f"its numbers are out of range ({error})") from None
+
+
+def _convertible(doubles: Any) -> Any:
+    doubles = np.asarray(doubles, float)
+    require(doubles.size <= MOST_ENTRIES, "it needs an exact matrix that is too large")
+    require(np.isfinite(doubles).all(), "its numbers overflow")
+    return doubles
+
+
 def exact(doubles: Any) -> Any:
     """Return a double, or an array of them, as the rationals that they are."""
-    require(np.size(doubles) <= MOST_ENTRIES, "it needs an exact matrix that is too large")
-    return _rational(np.asarray(doubles, float))
+    return _rational(_convertible(doubles))
 
 
 def fixed(doubles: Any, exponent: int) -> Any:
     """Return doubles as whole numbers of the unit 2^exponent, cut towards zero."""
-    require(np.size(doubles) <= MOST_ENTRIES, "it needs an exact matrix that is too large")
-    return _whole(np.ldexp(doubles, -exponent))
+    return _whole(np.ldexp(_convertible(doubles), -exponent))
 
 
 def above(number: Any) -> float:

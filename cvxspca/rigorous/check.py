@@ -3,17 +3,36 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from flint import arb, ctx, fmpq, fmpq_mat
+from flint import arb, fmpq, fmpq_mat
 
 from . import cardinality, lq, threshold
-from .arithmetic import above, exact, largest_eigenvalue, product, squared_l1_norm
-from .reading import Advance, Arrays, NotConfirmedError, Reader, Statement, require
+from .arithmetic import (
+    above,
+    exact,
+    largest_eigenvalue,
+    largest_sums,
+    product,
+    refusing_overflow,
+    squared_l1_norm,
+)
+from .reading import Advance, Arrays, Reader, Statement, require
+
+
+def _trivial(S: Any, problem: Statement, arrays: Arrays, _: Advance) -> Any:
+    """Bound b'Sb by the largest entry, by (Σ d_j |b_j|)² for deviations d, or by λmax."""
+    M, d, k_eff = exact(S), exact(np.sqrt(np.abs(S.diagonal()))), squared_l1_norm(problem)
+    excess = (np.abs(M) - np.outer(d, d)).max(initial=0)
+    by_deviations = largest_sums(d * d, problem.p if problem.q else problem.k) + k_eff * excess
+    spectral = [largest_eigenvalue(M)] if "spectral" in arrays else []
+    return min(k_eff * np.abs(M).max(), by_deviations, *spectral)
+
 
 KINDS: dict[str, Any] = {
     "cardinality": cardinality.bound,
     "lq": lq.bound,
     "threshold": threshold.bound,
     "eigenvalue": lambda S, *_: largest_eigenvalue(exact(S)),
+    "trivial": _trivial,
 }
 
 
@@ -27,6 +46,8 @@ class Rounded(NamedTuple):
 def updated(S: Any, A: Any, B: Any, advance: Advance) -> Rounded:
     """Return the symmetric part of S + A'B, for doubles S and a few rows of rationals A and B."""
     doubles, errors = np.empty(S.shape), np.zeros(len(S))
+    if not len(A) and (S == S.T).all():
+        return Rounded(S, errors)
     left, right = np.vstack([A, B]).T / 2, np.vstack([B, A])
     for i in range(len(S)):
         advance("rows of the deflated matrix", i, len(S))
@@ -44,40 +65,53 @@ def bound(matrix: Rounded, problem: Statement, kind: str, arrays: Arrays, advanc
     return proven + squared_l1_norm(reduced) * exact(matrix.errors[allowed].max())
 
 
-def check(S: Any, stated: dict[str, Any], arrays: Arrays, advance: Advance) -> tuple[Any, float]:
-    """Return the value of the loadings rounded down, or None without any, and the upper bound."""
+def check(
+    S: Any, stated: dict[str, Any], arrays: Arrays, advance: Advance, guess: Any = None
+) -> tuple[float | None, float]:
+    """Return the value of the loadings rounded down, or None without any, and the upper bound.
+
+    With a `guess` at the deflated matrix, the proof is followed on that, and the bound pays for
+    the difference.
+    """
     require("penalty" not in stated["problem"], "the exact checker does not cover a penalty")
-    require(S.shape == (stated["problem"]["p"],) * 2, "it is for a matrix of another size")
-    require(np.isfinite(S).all(), "the matrix is not finite")
+    is_matrix = S.shape == (stated["problem"]["p"],) * 2 and np.isfinite(S).all()
+    require(is_matrix, "the matrix has another size, or is not finite")
     problem, method = Statement(**stated["problem"]), (stated["deflation"] or {}).get("method")
     proof = {name[6:]: array for name, array in arrays.items() if name.startswith("proof.")}
-    try:
-        with np.errstate(all="ignore"), ctx.workprec(128):
-            earlier = Reader(arrays if method else {"earlier": []}, "earlier")
-            W = exact(earlier.take(earlier.size // problem.p, problem.p))
-            A, B = _deflation(S, W, **stated["deflation"]) if method else (W, W)
-            is_plain = not method and (S == S.T).all()
-            matrix = Rounded(S, np.zeros(len(S))) if is_plain else updated(S, A, B, advance)
-            upper = above(bound(matrix, problem, stated["kind"], proof, advance))
-            scale = np.abs(S if method else S[np.ix_(problem.allowed, problem.allowed)]).max()
-            excuse = 1e-9 * abs(upper) + 1e-11 * problem.p * scale
-            require(upper <= stated["bound"] + excuse, f"it proves only {upper:.10g}")
-            if stated.get("value") is None:
-                return None, upper
-            b = Reader(arrays, "loadings").take(problem.p)
-            _require_feasible(b, problem)
-            T, x = np.flatnonzero(b), exact(b)
-            form = x[T] @ exact(S[np.ix_(T, T)]) @ x[T]
-            if method == "orthogonal":
-                require((np.abs(W @ x) <= exact(1e-9)).all(), "its loadings are not orthogonal")
-            elif method:
-                form += (A @ x) @ (B @ x)
-            value = -above(-form / (x @ x))
-    except (ArithmeticError, np.linalg.LinAlgError) as error:
-        raise NotConfirmedError(f"its numbers are out of range ({error})") from None
-    excuse = 1e-9 * abs(value) + 1e-11 * problem.p * np.abs(S if method else S[np.ix_(T, T)]).max()
-    require(abs(value - stated["value"]) <= excuse, f"its loadings have the value {value:.10g}")
-    return value, upper
+    allowed, none = np.ix_(problem.allowed, problem.allowed), exact(S[:0])
+
+    def excuse(found: float, involved: Any) -> Any:
+        return 1e-9 * abs(found) + 1e-11 * problem.p * np.abs(S if method else S[involved]).max()
+
+    with refusing_overflow():
+        W = A = B = none
+        if method:
+            W = exact(Reader(arrays, "earlier").take(len(arrays["earlier"]), problem.p))
+            A, B = _deflation(S, W, **stated["deflation"])
+        # A trivial proof is about S itself: these deflations can only lower the objective.
+        matrix = updated(S, *((none, none) if stated["kind"] == "trivial" else (A, B)), advance)
+        difference = fmpq(0)
+        if guess is not None:
+            guess = np.minimum(guess, guess.T)
+            difference = largest_eigenvalue(exact(matrix.S[allowed]) - exact(guess[allowed]))
+            matrix = Rounded(guess, matrix.errors)
+        upper = above(bound(matrix, problem, stated["kind"], proof, advance) + difference)
+        require(upper <= stated["bound"] + excuse(upper, allowed), f"it proves only {upper:.10g}")
+        if stated.get("value") is None:
+            return None, upper
+        b = Reader(arrays, "loadings").take(problem.p)
+        require(_is_feasible(b, problem), "its loadings are not feasible")
+        x, T = exact(b), np.flatnonzero(b)
+        form = x[T] @ exact(S[np.ix_(T, T)]) @ x[T]
+        if method == "orthogonal":
+            is_orthogonal = ((W @ x) ** 2 <= exact(1e-18) * (x @ x)).all()
+            require(is_orthogonal, "its loadings are not orthogonal to the other components")
+        else:
+            form += ((A @ x) * (B @ x)).sum()
+        value = -above(-form / (x @ x))
+        is_claimed = abs(value - stated["value"]) <= excuse(value, np.ix_(T, T))
+        require(is_claimed, f"its loadings have the value {value:.10g}")
+        return value, upper
 
 
 def _deflation(
@@ -102,17 +136,13 @@ def _deflation(
     return A, B
 
 
-def _require_feasible(b: Any, problem: Statement) -> None:
+def _is_feasible(b: Any, problem: Statement) -> bool:
     """Test b / ‖b‖. For q > 0 it may pass the budget by 2e-12 of it, as rounding can make it."""
     support = np.flatnonzero(b).tolist()
-    is_signed = not problem.nonnegative or (b >= 0).all()
-    require(support and is_signed and not {*support} & {*problem.exclude}, _INFEASIBLE)
+    if not support or b[problem.exclude].any() or (problem.nonnegative and (b < 0).any()):
+        return False
     if problem.q == 0:
-        require(len({*support, *problem.include}) <= problem.k, _INFEASIBLE)
-        return
+        return len({*support, *problem.include}) <= problem.k
     squares = exact(b[support]) ** 2
     spent = sum(arb(share) ** (arb(problem.q) / 2) for share in squares / squares.sum())
-    require(spent <= arb(exact(problem.rho) * (1 + fmpq(2, 10**12))), _INFEASIBLE)
-
-
-_INFEASIBLE = "its loadings are not feasible"
+    return bool(spent <= arb(exact(problem.rho) * (1 + fmpq(2, 10**12))))

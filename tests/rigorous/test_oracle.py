@@ -62,6 +62,33 @@ def test_deflations(kind, method):
         assert confirm(S, each.certificate) >= each.value - 1e-12 * np.abs(S).max()
 
 
+@pytest.mark.parametrize("unit", [1e4, 1e7])
+def test_a_variable_in_large_units(unit):
+    units = np.array([unit, *[1] * 8])
+    S = random_matrix(1, 9) * np.outer(units, units)
+    for each in cs.solve_components(S, 3, 3):
+        assert confirm(S, each.certificate) == pytest.approx(each.value, rel=1e-3)
+
+
+@pytest.mark.parametrize(("seed", "method"), [(7, "orthogonal"), (13, "orthogonal"), (5, "schur")])
+def test_a_tree_that_fits_only_the_matrix_with_its_margin(seed, method):
+    units = np.array([1e7, *[1] * 19])
+    S = random_matrix(seed, 20) * np.outer(units, units)
+    for each in cs.solve_components(S, 3, 5, deflation=method, exclude=[1], time_limit=1):
+        fast = cs.verify(S, each.certificate)
+        assert each.value <= cs.verify(S, each.certificate, exact=True) <= fast + 1e-12 * abs(fast)
+
+
+@pytest.mark.parametrize("kind", ["spiked", "indefinite"])
+@pytest.mark.parametrize("budget", [(0, 3), (0.5, 2)])
+def test_trivial_proofs(kind, budget):
+    S, problem = cs.Covariance(random_matrix(0, 8, kind)), cs.Problem(8, *budget, exclude=(2,))
+    solution = cs.solve(S, q=problem.q, rho=problem.rho, exclude=[2])
+    for arrays in ({}, {"spectral": np.ones(1)}):
+        certificate = unclaimed(solution.certificate, S, kind="trivial", arrays=arrays)
+        assert solution.value <= cs.verify(S, certificate, exact=True) <= cs.verify(S, certificate)
+
+
 def test_wide_data():
     X = np.random.default_rng(0).standard_normal((6, 140))
     S = cs.Covariance.from_data(X * np.geomspace(1, 1e-3, 140))
