@@ -13,7 +13,6 @@ from typing import Any
 from cvxspca.base.arrays import Floats
 from cvxspca.base.atomic import atomic_path
 from cvxspca.base.errors import InputError
-from cvxspca.certificates.format import CertificateSet
 from cvxspca.solution import Solution
 from cvxspca.tables.write import SUFFIXES, Columns, write_table
 
@@ -90,11 +89,10 @@ class Outputs:
             self._writers[self._paths[name]] = partial(plot.save, draw, thing, **keywords)
 
     def certificates(self, solutions: Sequence[Solution]) -> None:
-        """Have the solutions' certificates saved as one file, if the flag was given."""
+        """Have the certificate of a path, a set or one solution saved, if the flag was given."""
         if "certificate" in self:
-            parts = tuple(solution.certificate for solution in solutions)
-            held = CertificateSet(parts) if len(parts) > 1 else parts[0]
-            self._writers[self._paths["certificate"]] = held.save
+            result: Any = solutions if len(solutions) > 1 else solutions[0]
+            self._writers[self._paths["certificate"]] = result.certificate.save
 
     def write(self) -> list[str]:
         """Write every file beside its place, move them in together, and return their names."""

@@ -139,7 +139,7 @@ def _deflation(
 def _is_feasible(b: Any, problem: Statement) -> bool:
     """Test b / ‖b‖. For q > 0 it may pass the budget by 2e-12 of it, as rounding can make it."""
     support = np.flatnonzero(b).tolist()
-    if not support or b[problem.exclude].any() or (problem.nonnegative and (b < 0).any()):
+    if not support or b[[*problem.exclude]].any() or (problem.nonnegative and (b < 0).any()):
         return False
     if problem.q == 0:
         return len({*support, *problem.include}) <= problem.k

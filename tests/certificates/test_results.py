@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import cvxspca as cs
+from cvxspca.certificates.format import parts_of
 
 
 @pytest.fixture
@@ -113,7 +114,11 @@ RELEASED = sorted((Path(__file__).parent / "released").glob("*/*.npz"))
 @pytest.mark.parametrize("file", RELEASED, ids=lambda file: f"{file.parent.name}-{file.stem}")
 def test_certificates_of_every_released_format_still_verify(file, pitprops):
     certificate = cs.Certificate.load(file)
-    assert cs.verify(pitprops, certificate) == pytest.approx(certificate.bound, rel=1e-9)
+    parts = parts_of(certificate)
+    bounds = np.ravel(cs.verify(pitprops, certificate))
+    assert list(bounds) == pytest.approx([part.bound for part in parts], rel=1e-9)
+    for part in parts if file.parent.name != "1" else ():
+        assert (part.names, part.loadings.shape[-1]) == (tuple(pitprops), 13)
 
 
 def loaded_by(code):

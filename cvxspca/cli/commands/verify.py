@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from cvxspca.base.errors import CertificateError
 from cvxspca.base.printing import rounded_up
 from cvxspca.certificates.errors import OtherMatrixError
@@ -80,9 +82,19 @@ def _checked(
             "gap": checked.gap,
             "loadings": named_loadings(b, names) if b is not None and b.ndim == 1 else None,
             "problem": problem_record(part, names),
+            "others_in_file": _has_others_in(held, part),
             "kind": part.kind,
             "exact": options.exact,
         }
+
+
+def _has_others_in(held: Certificate | CertificateSet, part: Certificate) -> bool | None:
+    """Tell whether the components that a member of a set is proven against are the set's own."""
+    if isinstance(held, Certificate) or part.deflation is None:
+        return None
+    own = [other.loadings for other in held if other is not part and other.loadings is not None]
+    cosines = np.vstack([np.zeros(part.problem.p), *own]) @ part.deflation.earlier.T
+    return bool(np.abs(cosines).max(axis=0).min() >= 1 - 1e-9)
 
 
 def _text(record: dict[str, Any]) -> str:
@@ -93,6 +105,8 @@ def _text(record: dict[str, Any]) -> str:
     }
     if record["value"] is not None:
         facts |= {"value": f"{record['value']:.10g}", "gap": f"{rounded_up(record['gap'], 2):.2g}"}
+    if record["others_in_file"] is False:
+        facts["note"] = "the other components that it is proven against are not those in this file"
     number = f", number {record['number']}" if record["number"] else ""
     lines = (f"  {label:<11}  {text}" for label, text in facts.items())
     verdict = "valid in exact arithmetic" if record["exact"] else "valid"
