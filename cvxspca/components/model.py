@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, Self, get_args
 import numpy as np
 
 from cvxspca.base.arrays import Floats, Ints, frozen
-from cvxspca.base.atomic import atomic_path
 from cvxspca.base.errors import InputError
+from cvxspca.certificates.archive import read_archive, write_archive
 from cvxspca.components.scoring import Scorer
 from cvxspca.covariance import Missing, Sample, checks
 
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from cvxspca.components.result import Components
 
 FORMAT, VERSION = "cvxspca-model", 1
-MAX_BYTES = 2**30
 
 
 def component_labels(count: int) -> tuple[str, ...]:
@@ -108,22 +107,19 @@ class Model:
         }
         if scorer.correlation is not None:
             arrays["needed_correlation"] = scorer.correlation
-        with atomic_path(path) as scratch, scratch.open("wb") as file:
-            np.savez_compressed(file, **arrays)
+        write_archive(path, {name: np.asarray(array) for name, array in arrays.items()})
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Read a file that `save` wrote. Nothing in it is run or unpickled."""
         with open(path, "rb") as file:
             try:
-                with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-                    if sum(member.file_size for member in archive.zip.infolist()) > MAX_BYTES:
-                        raise ValueError("it unpacks to more than the limit of 1 GiB")
-                    header = json.loads(str(archive["header"]))
-                    if header["format"] != FORMAT:
-                        raise ValueError(f"its format is {header['format']}")
-                    if header["version"] == VERSION:
-                        return cls._read(header, archive)
+                archive = read_archive(file, os.fstat(file.fileno()).st_size)
+                header = json.loads(str(archive["header"]))
+                if header["format"] != FORMAT:
+                    raise ValueError(f"its format is {header['format']}")
+                if header["version"] == VERSION:
+                    return cls._read(header, archive)
             except Exception as error:  # zipfile, NumPy and json raise a dozen kinds
                 reason = f"is damaged or is not a cvxspca model ({error})"
             else:

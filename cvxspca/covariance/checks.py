@@ -38,18 +38,6 @@ def variable_names(labels: Iterable[object] | None, p: int) -> tuple[str, ...]:
     return names
 
 
-def column_labels(table: Any) -> list[object] | None:
-    """Return the column labels of a table of observations."""
-    return getattr(table, "columns", None)
-
-
-def as_numbers(table: Any) -> Floats:
-    """Return a table whole, as floats."""
-    from cvxspca.covariance import observations
-
-    return observations.as_numbers(table)
-
-
 def is_sparse(table: Any) -> bool:
     """Recognise SciPy's sparse matrices without importing SciPy."""
     return hasattr(table, "tocsc")

@@ -16,8 +16,6 @@ from cvxspca.covariance.pairwise import pairwise
 from cvxspca.covariance.recipe import Recipe, Sample
 from cvxspca.covariance.storage import MAX_DENSE, Dense, Factored
 
-__all__ = ["Sample", "estimate", "rounding_noise"]
-
 _SPARSE_COST = 90  # dense products that take as long as one sparse product
 
 _Estimate: TypeAlias = tuple[Dense | Factored, Sample]

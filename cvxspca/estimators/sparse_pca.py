@@ -15,6 +15,7 @@ from cvxspca.components.plan import Budgets, Counts
 from cvxspca.covariance import Covariance, Missing, Observations, as_covariance, as_numbers, checks
 from cvxspca.estimators.base import Decomposition
 from cvxspca.estimators.time_limit import TimeLimit, seconds
+from cvxspca.estimators.warm_start import following, last_loadings
 from cvxspca.problem import Variables
 
 _DEFAULT_K = 5
@@ -40,6 +41,8 @@ class SparsePCA(Decomposition):
         matrix no mean is known, so `transform` takes observations as already centred.
     missing : {"error", "drop", "pairwise"}
         As for `Covariance.from_data`.
+    warm_start : bool
+        Start from the last fit, and keep each component's place and sign.
     time_limit : float, "auto" or None
         Seconds for the whole set. Reaching it gives a warning. "auto" is 5 a component up to 20,
         and some more for a large matrix; or 60 for q > 0.
@@ -91,6 +94,7 @@ class SparsePCA(Decomposition):
         include: Variables = None,
         exclude: Variables = None,
         nonnegative: bool = False,
+        warm_start: bool = False,
         gap: float | None = None,
         time_limit: TimeLimit = "auto",
         solver: str | None = None,
@@ -111,6 +115,7 @@ class SparsePCA(Decomposition):
         self.include = include
         self.exclude = exclude
         self.nonnegative = nonnegative
+        self.warm_start = warm_start
         self.gap = gap
         self.time_limit = time_limit
         self.solver = solver
@@ -131,12 +136,16 @@ class SparsePCA(Decomposition):
         """
         covariance = self._matrix(X, sample_weight)
         options = self.get_params()
-        for name in ("standardize", "center", "covariance", "missing"):
+        for name in ("standardize", "center", "covariance", "missing", "warm_start"):
             del options[name]
         if self.k is None and self.q is None and self.rho is None:
             options["k"] = _DEFAULT_K
         options["time_limit"] = seconds(self.time_limit, covariance, self.n_components, self.q)
-        self._keep(solve_components(covariance, **options))
+        if self.warm_start and hasattr(self, "_model"):
+            start = last_loadings(self._model, covariance.names, self.n_components)
+            self._keep(following(start, solve_components(covariance, start=start, **options)))
+        else:
+            self._keep(solve_components(covariance, **options))
         return self
 
     @classmethod

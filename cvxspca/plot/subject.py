@@ -9,8 +9,9 @@ from cvxspca.components.result import Components
 
 def fitted(subject: Any) -> Model:
     """Return what can be drawn of `Components` or of an estimator, whether fitted or loaded."""
-    model = Model.of(subject) if isinstance(subject, Components) else subject
-    model = getattr(model, "_model", model)
+    model = (
+        subject.model if isinstance(subject, Components) else getattr(subject, "_model", subject)
+    )
     if not isinstance(model, Model):
         raise InputError(f"expected Components or a fitted estimator, not {type(subject).__name__}")
     return model
