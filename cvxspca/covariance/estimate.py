@@ -33,8 +33,8 @@ def estimate(data: Observations, recipe: Recipe) -> _Estimate:
 
 def rounding_noise(variances: Floats, sample: Sample, is_single: Bools) -> Ints:
     """Return the columns that vary only in the last few bits of their values."""
-    precision = np.where(is_single, 2.0 * float(np.finfo(np.float32).eps), 32 * EPS)
-    spread = np.sqrt(variances.clip(0)) * sample.divisor
+    precision = np.where(is_single, 2 * 2.0**-23, 32 * EPS)  # in units of the last place
+    spread = np.sqrt(np.abs(variances)) * sample.divisor
     return np.flatnonzero((spread > 0) & (spread <= precision * np.abs(sample.mean)))
 
 

@@ -8,11 +8,21 @@ import numpy as np
 from cvxspca.base.arrays import Floats, Index
 from cvxspca.base.errors import InputError
 
+_SMALL = 2**22  # entries that may be copied whole
+
 
 def is_frame(table: Any) -> bool:
     """Recognise a table with named columns, without importing any library."""
     kind = type(table)  # a lazy frame would work to answer for itself
     return hasattr(kind, "schema") or (hasattr(kind, "dtypes") and hasattr(kind, "itertuples"))
+
+
+def is_small_array(table: Any) -> bool:
+    """Recognise a small pandas frame of one type of number, which needs no translating."""
+    if not hasattr(type(table), "iloc") or table.size > _SMALL:
+        return False
+    kind, *others = set(table.dtypes.tolist()) or [None]
+    return not others and isinstance(kind, np.dtype) and kind.kind in "iuf"
 
 
 @dataclass(frozen=True, eq=False)

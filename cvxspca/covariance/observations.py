@@ -1,6 +1,6 @@
 """Observations in rows, whatever holds them, read by the chunk so that none is copied whole."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any, Literal, Self, TypeAlias
@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from cvxspca.base.arrays import Bools, Floats, Index, Ints
 from cvxspca.base.errors import InputError
 from cvxspca.covariance import checks
-from cvxspca.covariance.frames import Frame, is_frame
+from cvxspca.covariance.frames import Frame, is_frame, is_small_array
 
 Missing: TypeAlias = Literal["error", "drop", "pairwise"]
 Chunk: TypeAlias = tuple[Floats, Floats | None]  # rows, and their weights
@@ -72,11 +72,11 @@ class Observations:
 
     @property
     def is_single(self) -> Bools:
-        """Which columns are stored in single precision."""
+        """Whether the table, or each of its columns, is stored in single precision."""
         if self.is_in_blocks:
             return np.asarray(self.table.first.is_single)
         single = self.table.is_single if isinstance(self.table, Frame) else self.table.dtype == "f4"
-        return np.broadcast_to(single, self.p)
+        return np.asarray(single)
 
     def names(self, names: Iterable[object] | None = None) -> tuple[str, ...]:
         """Return the given names once checked, or else the labels, or else x0, x1, ..."""
@@ -113,15 +113,15 @@ class Observations:
                 yield from replace(block, blank=self.blank).chunks(columns)
             return
         chosen = np.arange(self.p) if columns is None else columns
-        if np.array_equal(chosen, np.arange(self.p)):
+        read = np.isin(chosen, self.blank, invert=True) if len(self.blank) else None
+        if columns is not None and np.array_equal(columns, np.arange(self.p)):
             columns = None  # spares a copy
-        read = ~np.isin(chosen, self.blank)
         width = len(chosen) if self.rows is None else self.p  # chosen rows are first taken whole
         height = min(_CHUNK_ROWS, max(1, _CHUNK_ENTRIES // max(width, 1)))
         for start in range(0, self.shape[0], height):
             part = slice(start, start + height)
             rows = part if self.rows is None else self.rows[part]
-            if read.all():
+            if read is None:
                 yield _part(self.table, rows, _ALL if columns is None else columns)
                 continue
             chunk = np.zeros((min(height, self.shape[0] - start), len(chosen)))
@@ -186,11 +186,11 @@ class Observations:
             counts &= np.concatenate([~np.isnan(chunk).any(axis=1) for chunk in self.chunks()])
         return np.flatnonzero(counts)
 
-    def without_undefined(self, excluded: Iterable[int], missing: str) -> Self:
+    def without_undefined(self, excluded: Sequence[int], missing: str) -> Self:
         """Blank those excluded columns that would leave the covariance undefined."""
-        columns = np.array(sorted(excluded), np.int64)
-        if len(columns) == 0:
+        if not excluded:
             return self
+        columns = np.array(excluded, np.int64)
         held = self.table.first.table if self.is_in_blocks else self.table
         text = np.intersect1d(columns, list(held.unreadable if isinstance(held, Frame) else ()))
         data = replace(self, blank=np.union1d(self.blank, text).astype(np.int64))
@@ -221,8 +221,8 @@ class Blocks:
 
 def as_numbers(table: Any) -> Floats:
     """Return a table whole, as floats. An array of floats is not copied."""
-    data = Observations.of(table).in_memory()
-    return _part(data.table, _ALL, _ALL)
+    data = table if isinstance(table, Observations) else Observations.of(table)
+    return _part(data.in_memory().table, _ALL, _ALL)
 
 
 def _recognised(X: Any) -> Observations:
@@ -237,10 +237,12 @@ def _recognised(X: Any) -> Observations:
         sources = chain([head], rest) if isinstance(X, Iterator) else list(X)
         return Observations(Blocks(sources, first), first.columns)
     if is_frame(X):
+        if is_small_array(X):
+            return Observations(X.to_numpy(), X.columns.tolist())
         frame = Frame.of(X)
         return Observations(frame, frame.frame.columns)
     try:
-        table: Any = X if checks.is_sparse(X) or np.ma.isMaskedArray(X) else np.asarray(X)
+        table: Any = X if checks.is_sparse(X) or hasattr(X, "filled") else np.asarray(X)
     except ValueError as error:
         raise InputError(f"the input does not hold real numbers: {error}") from None
     if table.dtype.kind not in "biufO":
@@ -278,6 +280,7 @@ def _part(table: Any, rows: Index, columns: Index) -> Floats:
     try:
         if checks.is_sparse(part):
             part = part.astype(np.float64).toarray()
-        return np.asarray(np.ma.filled(part.astype(np.float64, copy=False), np.nan))
+        part = part.astype(np.float64, copy=False)
+        return np.asarray(part.filled(np.nan) if hasattr(part, "mask") else part)
     except (TypeError, ValueError) as error:
         raise InputError(f"the input does not hold real numbers: {error}") from None
