@@ -2,6 +2,7 @@ import nbformat
 import pytest
 
 from notebooks.execute import NOTEBOOKS, execute
+from notebooks.without_solutions import main as copy_without_solutions
 
 each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 
@@ -20,7 +21,7 @@ def complaints(notebook):
 
 def test_the_readme_lists_the_whole_course():
     readme = (NOTEBOOKS[0].parent / "README.md").read_text(encoding="utf-8")
-    assert len(NOTEBOOKS) >= 8
+    assert len(NOTEBOOKS) >= 9
     assert all(path.name in readme for path in NOTEBOOKS)
 
 
@@ -31,6 +32,25 @@ def test_a_notebook_is_stored_with_clean_outputs_from_one_run(path):
     assert counts == list(range(1, len(counts) + 1))
     assert figures(notebook) > 0
     assert not complaints(notebook)
+
+
+def test_the_copies_keep_the_exercises_and_lose_the_solutions(tmp_path):
+    copy_without_solutions([str(tmp_path)])
+    for path in NOTEBOOKS:
+        whole, copy = (nbformat.read(file, as_version=4) for file in (path, tmp_path / path.name))
+        nbformat.validate(copy)
+        *lesson, exercises, blank = copy.cells
+        assert lesson == whole.cells[: len(lesson)]
+        assert "## Exercises" in "".join(cell.source for cell in copy.cells)
+        assert "Solutions" not in exercises.source
+        assert blank.source == ""
+        assert len(whole.cells) >= len(copy.cells)
+
+
+def test_copying_again_keeps_a_students_work(tmp_path):
+    (work := tmp_path / NOTEBOOKS[0].name).write_text("my answers")
+    copy_without_solutions([str(tmp_path)])
+    assert work.read_text() == "my answers"
 
 
 @pytest.mark.notebooks
