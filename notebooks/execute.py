@@ -1,6 +1,7 @@
 """Run notebooks and store their outputs: python notebooks/execute.py [NOTEBOOK ...]"""
 
 import os
+import re
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,6 +10,7 @@ import nbformat
 from nbclient import NotebookClient
 
 NOTEBOOKS = sorted(Path(__file__).parent.glob("*.ipynb"))
+COMPILING = re.compile(r"(cvxspca: compiling .*\n)+")
 
 
 def execute(path: Path) -> nbformat.NotebookNode:
@@ -21,7 +23,12 @@ def execute(path: Path) -> nbformat.NotebookNode:
     }
     client = NotebookClient(notebook, timeout=600, record_timing=False, coalesce_streams=True)
     with TemporaryDirectory() as folder:
-        return client.execute(cwd=folder, env=environment)
+        client.execute(cwd=folder, env=environment)
+    # That a solver was compiled says something about the machine, and nothing about the notebook.
+    for cell in notebook.cells:
+        if cell.cell_type == "code":
+            cell.outputs = [o for o in cell.outputs if not COMPILING.fullmatch(o.get("text", ""))]
+    return notebook
 
 
 if __name__ == "__main__":
