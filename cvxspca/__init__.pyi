@@ -4,6 +4,7 @@ from . import theory as theory
 from .api.catalogue import relaxations as relaxations
 from .api.catalogue import solvers as solvers
 from .api.compare import compare as compare
+from .api.comparison_table import to_latex as to_latex
 from .api.components import Components as Components
 from .api.components import solve_components as solve_components
 from .api.cross_validation import CrossValidation as CrossValidation

@@ -16,7 +16,7 @@ from cvxspca.covariance import Covariance, MatrixLike, as_covariance
 from cvxspca.exact import Request, search
 from cvxspca.lifted.program import Relaxation
 from cvxspca.lifted.registry import RELAXATIONS, find, require_holds
-from cvxspca.problem import Problem
+from cvxspca.problem import Problem, Sides, Variables
 from cvxspca.sdp.result import NO_RELAXATION
 from cvxspca.sdp.settings import Settings
 from cvxspca.sdp.solve import rounded
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 _COLUMNS = {
     "relaxation": str,
     "upper_bound": float,
+    "rounded_value": float,
     "value": float,
     "gap": float,
     "rank": "Int64",
@@ -43,6 +44,7 @@ _NOTES = {
     Status.INTERRUPTED: "interrupted",
     None: "no bound confirms the solver's value",
 }
+_FROM_X = ("rounded_value", "value", "rank", "lifted_value")
 _ROW_BYTES = 1.5e9
 
 
@@ -52,6 +54,8 @@ def compare(
     *,
     q: float | None = None,
     rho: float | Iterable[float] | None = None,
+    include: Variables = None,
+    exclude: Variables = None,
     relaxations: Iterable[str | Relaxation] | None = None,
     solvers: Iterable[str] | None = None,
     gap: float | None = None,
@@ -68,6 +72,8 @@ def compare(
     S : array, DataFrame or Covariance
     k, q, rho : optional
         The constraint, as for `solve`. `k` or `rho` may be a list.
+    include, exclude : names or positions, optional
+        As for `relax`.
     relaxations : list of str or Relaxation, optional
         By default all that hold for q.
     solvers : list of str, optional
@@ -82,8 +88,9 @@ def compare(
     Returns
     -------
     DataFrame
-        One row a budget, relaxation and solver. `value` is that of the rounded component, `gap`
-        is (upper_bound − optimum) / |upper_bound|, and `status` is "solved" or explained by `note`.
+        One row a budget, relaxation and solver. `rounded_value` is that of plain rounding, and
+        `value` that after polishing. `gap` is (upper_bound − optimum) / |upper_bound|. `status` is
+        "solved" or explained by `note`. `to_latex` sets the table for a paper.
 
     Examples
     --------
@@ -98,9 +105,12 @@ def compare(
 
     seconds = Monitor(time_limit).remaining
     with Monitor(None, progress) as monitor:
-        covariance = as_covariance(S)
+        covariance = as_covariance(S, exclude)
         budgets = product(_listed("k", k), _listed("rho", rho))
-        problems = [Problem.stated(covariance.names, k, q, rho) for k, rho in budgets]
+        sides, problems = Sides(include, exclude), []
+        for k_or_none, rho_or_none in budgets:
+            problems.append(Problem.stated(covariance.names, k_or_none, q, rho_or_none, sides))
+            sides = problems[0].sides  # an iterator can be read only once
         forms = _chosen(relaxations, problems[0].q)
         requests = [_request(gap, solver) for solver in _listed("solvers", solvers)]
         _load_libraries()
@@ -164,7 +174,7 @@ def _row(
         return row | {"status": "failed", "note": cause}
     row |= {"seconds": relaxed.seconds, "solver": relaxed.solver, "status": "solved", "note": ""}
     if outcome.own_matrix or relaxed.converged:
-        row |= {"value": relaxed.value, "rank": relaxed.rank, "lifted_value": relaxed.lifted_value}
+        row |= {name: getattr(relaxed, name) for name in _FROM_X}
     if relaxed.cuts_off:
         return row | {"status": "no_relaxation", "note": NO_RELAXATION}
     if outcome.own_bound or relaxed.converged:

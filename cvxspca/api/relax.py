@@ -13,7 +13,7 @@ from cvxspca.covariance import Covariance, MatrixLike, as_covariance
 from cvxspca.exact import Request, search
 from cvxspca.lifted.program import Program, Relaxation
 from cvxspca.lifted.registry import find, stated_problem
-from cvxspca.problem import AnyProblem, PenalisedProblem, Problem
+from cvxspca.problem import AnyProblem, PenalisedProblem, Problem, Sides, Variables
 from cvxspca.sdp import l1_forms
 from cvxspca.sdp.outcome import LiftedOutcome
 from cvxspca.sdp.result import RelaxedSolution
@@ -34,6 +34,8 @@ def relax(
     rho: float | None = None,
     penalty: float | None = None,
     n_components: int = 1,
+    include: Variables = None,
+    exclude: Variables = None,
     gap: float | None = None,
     time_limit: float | None = 60,
     solver: str | None = None,
@@ -57,6 +59,9 @@ def relax(
         For "l1", "fantope" and "l0", in the units of S.
     n_components : int
         For "fantope", the dimension of the subspace.
+    include, exclude : names or positions, optional
+        As for `solve`, with k or with q and rho. The component always obeys both. `include` lowers
+        the bound of the relaxations that have an indicator for each variable.
     gap : float, optional
         The relative gap to reach between the relaxation's value and its bound: by default 1e-4.
     time_limit : float or None
@@ -83,8 +88,12 @@ def relax(
     2.648
     """
     with Monitor(time_limit, progress) as monitor:
-        covariance, form = as_covariance(S), find(relaxation)
-        problem = stated_problem(form, covariance.names, k, q, rho, penalty, n_components)
+        covariance, form, sides = (
+            as_covariance(S, exclude),
+            find(relaxation),
+            Sides(include, exclude),
+        )
+        problem = stated_problem(form, covariance.names, k, q, rho, penalty, n_components, sides)
         settings = Settings.stated(gap, SolverChoice.stated(solver, solver_options))
         with threads_for(covariance.p):
             outcome = solve_and_confirm(covariance, form, problem, settings, monitor)
@@ -125,18 +134,21 @@ def formulate(
     rho: float | None = None,
     penalty: float | None = None,
     n_components: int = 1,
+    include: Variables = None,
+    exclude: Variables = None,
 ) -> Program:
     """Return a relaxation as the whole textbook CVXPY program, unsolved and in the units of S.
 
     Parameters
     ----------
-    S, relaxation, k, q, rho, penalty, n_components
+    S, relaxation, k, q, rho, penalty, n_components, include, exclude
         As for `relax`.
 
     Returns
     -------
     Program
-        ``.problem`` is the ``cvxpy.Problem`` and ``.X`` its lifted variable.
+        ``.problem`` is the ``cvxpy.Problem`` and ``.X`` its lifted variable. ``.export``
+        writes it to a file.
 
     Examples
     --------
@@ -149,9 +161,17 @@ def formulate(
     """
     from cvxspca.sdp.scaled import build_checked
 
-    covariance, form = as_covariance(S), find(relaxation)
-    problem = stated_problem(form, covariance.names, k, q, rho, penalty, n_components)
-    return build_checked(form, covariance.dense().copy(), problem)
+    covariance, form, sides = as_covariance(S, exclude), find(relaxation), Sides(include, exclude)
+    problem = stated_problem(form, covariance.names, k, q, rho, penalty, n_components, sides)
+    if not (isinstance(problem, Problem) and problem.exclude):
+        return build_checked(form, covariance.dense().copy(), problem)
+    from scipy import sparse
+
+    program = build_checked(form, covariance.submatrix(problem.allowed), problem.reduced())
+    place = sparse.eye_array(problem.p, format="csc")[:, problem.allowed]
+    if lift := program.lift:
+        return replace(program, lift=lambda: place @ lift() @ place.T)
+    return replace(program, X=place @ program.X @ place.T)
 
 
 def penalty_path(

@@ -3,13 +3,16 @@
 import math
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import cvxpy as cp
 import psutil
 
-from cvxspca.backends.choice import SolverChoice
+from cvxspca.backends.choice import NATIVE, SolverChoice
 from cvxspca.backends.options import backend
 from cvxspca.base.errors import SolverError
+
+if TYPE_CHECKING:
+    import cvxpy as cp
 
 # Measured peaks: for each entry of a variable or constraint, CVXPY's compilation and a sparse
 # factor; for each entry of the dense block that an interior-point method makes of a PSD cone.
@@ -18,14 +21,16 @@ _BYTES_PER_BLOCK_ENTRY = 56
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
-def psd_sides(program: cp.Problem) -> list[int]:
+def psd_sides(program: "cp.Problem") -> list[int]:
     """Return the side of each positive semidefinite cone."""
+    import cvxpy as cp
+
     cones = [item for item in program.constraints if isinstance(item, cp.PSD)]
     cones += [item for item in program.variables() if item.attributes["PSD"]]
     return [item.shape[-1] for item in cones]
 
 
-def needed(program: cp.Problem, solver: str) -> float:
+def needed(program: "cp.Problem", solver: str) -> float:
     """Estimate the peak bytes, from the shapes alone."""
     entries = sum(item.size for item in [*program.variables(), *program.constraints])
     if backend(solver).first_order:
@@ -57,7 +62,7 @@ def require_room(size: float, choice: SolverChoice) -> None:
 
 def too_large(solver: str, need: str, limit: float) -> SolverError:
     """Return the refusal of a program."""
-    advice = "" if backend(solver).first_order else "; SCS needs less"
+    advice = "" if solver == NATIVE or backend(solver).first_order else "; SCS needs less"
     return SolverError(
         f"the program is too large for {solver}: "
         f"it needs {need} the limit of {limit / 1e9:,.1f} GB{advice}"

@@ -41,17 +41,46 @@ def widened(vectors: Floats, active: Ints, p: int) -> Floats:
 
 def round_lifted(
     covariance: Covariance, problem: AnyProblem, vectors: Floats, monitor: Monitor
-) -> tuple[Floats, float]:
-    """Return feasible, polished rows from X's eigenvectors, and the problem's objective there."""
+) -> tuple[Floats, float, float]:
+    """Return feasible rows from X's eigenvectors, and the objective after and before polishing."""
     if isinstance(problem, Problem):
-        b = round_and_polish(covariance, problem, vectors[0], monitor)
-        return b[None], covariance.variance(b)
+        plain = _plainly_rounded(covariance, problem, vectors[0], monitor)
+        b = max(
+            round_and_polish(covariance, problem, vectors[0], monitor),
+            plain,
+            key=covariance.variance,
+        )
+        return b[None], covariance.variance(b), covariance.variance(plain)
     if problem.n_components > 1:
         candidates = _subspaces(covariance, vectors)
     else:
         candidates = _polished(covariance, problem, vectors[0], monitor)
     values = [_objective(covariance, problem, rows) for rows in candidates]
-    return candidates[int(np.argmax(values))], max(values)
+    best = int(np.argmax(values))
+    return candidates[best], values[best], values[best if problem.n_components > 1 else 0]
+
+
+def _plainly_rounded(
+    covariance: Covariance, problem: Problem, vector: Floats, monitor: Monitor
+) -> Floats:
+    """Keep the largest entries that the budget allows. For q = 0, solve on those variables."""
+    if problem.exclude:
+        b, keep = np.zeros(problem.p), problem.allowed
+        b[keep] = _plainly_rounded(
+            covariance.restrict(keep), problem.reduced(), vector[keep], monitor
+        )
+        return b
+    if problem.q:
+        from cvxspca.heuristics.lq import trimmed, with_included
+
+        return with_included(covariance, problem, trimmed(problem, vector), monitor)
+    from cvxspca.heuristics.cardinality import LocalSearch
+
+    return (
+        LocalSearch(covariance, problem, monitor)
+        .largest(np.abs(vector), problem.k)
+        .loadings(problem.p)
+    )
 
 
 def _objective(covariance: Covariance, problem: PenalisedProblem, rows: Floats) -> float:

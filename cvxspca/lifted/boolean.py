@@ -7,7 +7,7 @@ import cvxpy as cp
 import numpy as np
 
 from cvxspca.base.arrays import Floats
-from cvxspca.lifted.constraints import Within, dual, maximise
+from cvxspca.lifted.constraints import Within, dual, indicators, maximise
 from cvxspca.lifted.program import Program
 from cvxspca.problem import Problem
 
@@ -23,5 +23,7 @@ def build(S: Floats, problem: Problem) -> Program:
     z = cp.Variable(len(S), name="z")
     budget = cp.sum(z) <= problem.k
     limits = entry_limits(X, z)
-    program = maximise(cp.vdot(S, X), X >> 0, cp.trace(X) == 1, z <= 1, budget, *limits)
+    program = maximise(
+        cp.vdot(S, X), X >> 0, cp.trace(X) == 1, *indicators(z, problem), budget, *limits
+    )
     return Program(program, X, "rows", lambda: {"B": limits.multiplier, "price": dual(budget)})

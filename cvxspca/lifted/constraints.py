@@ -6,6 +6,7 @@ import cvxpy as cp
 import numpy as np
 
 from cvxspca.base.arrays import Floats
+from cvxspca.problem import Problem
 
 
 def dual(constraint: cp.Constraint, part: int = 0) -> Floats:
@@ -19,6 +20,12 @@ def dual(constraint: cp.Constraint, part: int = 0) -> Floats:
 def diagonal(X: cp.Expression) -> cp.Expression:
     """Return the diagonal as a vector, which `cp.diag` does not for a 1 x 1 matrix."""
     return cp.vec(cp.diag(X), order="F")
+
+
+def indicators(z: cp.Variable, problem: Problem) -> list[cp.Constraint]:
+    """Return z ≤ 1, and for q = 0 that z is 1 at the included variables."""
+    included = list(problem.include if problem.q == 0 else ())
+    return [z <= 1, z[included] >= 1] if included else [z <= 1]
 
 
 def maximise(objective: cp.Expression, *constraints: cp.Constraint) -> cp.Problem:

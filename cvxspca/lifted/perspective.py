@@ -7,16 +7,20 @@ maximise ⟨S, X⟩  subject to  X ⪰ 0,  tr X = 1,  z ≤ 1,  Σz ≤ ρ,
 import math
 
 import cvxpy as cp
+import numpy as np
 
-from cvxspca.base.arrays import Floats
+from cvxspca.base.arrays import Floats, Ints
+from cvxspca.certificates.proof import Arrays
 from cvxspca.lifted.constraints import (
     Within,
     diagonal,
     dual,
     hyperbolic,
     hyperbolic_multipliers,
+    indicators,
     maximise,
 )
+from cvxspca.lifted.extension import Extension, curvature, joined
 from cvxspca.lifted.program import Program
 from cvxspca.problem import Problem
 
@@ -45,7 +49,37 @@ def build(S: Floats, problem: Problem) -> Program:
 
     program = maximise(
         cp.vdot(S, X),
-        *[X >> 0, cp.trace(X) == 1, z <= 1, budget],
+        *[X >> 0, cp.trace(X) == 1, *indicators(z, problem), budget],
         *[two_norms, *magnitudes, one_norms, mean],
     )
     return Program(program, X, "rows", multipliers)
+
+
+class PerspectiveExtension(Extension):
+    """A variable's level is the largest entry in its row of V. Its row of U is sold by norm."""
+
+    def __init__(self, S: Floats, problem: Problem, arrays: Arrays) -> None:
+        self._arrays, self._problem = {"D": np.zeros(len(S)), **arrays}, problem
+        M = S - arrays["U"] - arrays["V"] - np.diag(self._arrays["D"])
+        self.residual, self.levels = (M + M.T) / 2, np.abs(arrays["V"]).max(axis=1)
+        self.sells_rows = problem.q < 0.9  # nearer to 1, their cost is too steep for gradient steps
+
+    def cost(self, levels: Floats, norms: Floats) -> Floats:
+        """Return −D_j − V_jj."""
+        slope = math.sqrt(self._problem.k_eff) * levels + norms
+        return curvature(slope, float(self._arrays["price"]), self._problem.q) - levels
+
+    def proof(
+        self, core: Ints, S: Floats, shrunk: Floats, rows: Floats, levels: Floats, far_level: float
+    ) -> tuple[str, Arrays]:
+        """Write a proof of the kind `rows`. Two rows of V share an entry by their levels."""
+        inner, n, size = self._arrays, len(self.levels), len(core)
+        share = shrunk / np.maximum(self.box(levels[n:], levels)[0], 1e-300)
+        V = joined(inner["V"], share * levels[n:, None], size, (share[:, :n] * levels[:n]).T)
+        np.fill_diagonal(V[n:, n:], levels[n:])
+        further = -levels[n:] - self.cost(levels[n:], np.linalg.norm(rows, axis=1))
+        arrays = {"U": joined(inner["U"], rows, size), "V": V, "D": np.append(inner["D"], further)}
+        return "rows", {**inner, **arrays, "core": core, "far_level": np.array(far_level)}
+
+
+extension = PerspectiveExtension

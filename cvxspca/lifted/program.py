@@ -1,5 +1,6 @@
 """What a relaxation is made of."""
 
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
@@ -21,7 +22,8 @@ class Program:
     problem : cvxpy.Problem
         The plain program.
     X : cvxpy.Variable
-        The lifted variable, which stands for bb'.
+        The lifted variable, which stands for bb'. With excluded variables it is an expression that
+        is zero in their rows.
     kind : str, optional
         The kind of proof that the multipliers make.
     multipliers : callable
@@ -43,6 +45,29 @@ class Program:
     multipliers: Callable[[], Mapping[str, ArrayLike]] = dict
     lift: Callable[[], Floats] | None = None
 
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """Write the program to a file that other solvers read, whole or not at all.
+
+        Parameters
+        ----------
+        path : str or path
+            A name that ends in ``.cbf`` gives the Conic Benchmark Format. One that ends in
+            ``.dat-s`` gives the sparse SDPA format, which minimises, so its optimum is minus the
+            relaxation's value. That format has no power cones.
+
+        Examples
+        --------
+        >>> import cvxspca as cs, pathlib, tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     file = pathlib.Path(folder, "basic.cbf")
+        ...     cs.formulate(cs.datasets.pitprops(), "basic", k=5).export(file)
+        ...     print(file.read_text().split()[:4])
+        ['VER', '3', 'OBJSENSE', 'MAX']
+        """
+        from cvxspca.backends.export import export
+
+        export(self.problem, path)
+
 
 @dataclass(frozen=True)
 class Relaxation:
@@ -53,7 +78,8 @@ class Relaxation:
     name : str
     build : callable
         ``build(S, problem)`` returns a `Program` that maximises ⟨S, X⟩. `relax` passes S scaled
-        to order one. `problem` has the attributes k, q, rho and k_eff.
+        to order one. `problem` has the attributes k, q, rho, k_eff and include. Excluded
+        variables have been taken out of both.
     summary : str
         One line for `relaxations`.
     every_q : bool

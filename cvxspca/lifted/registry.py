@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from cvxspca.base.arrays import Floats
 from cvxspca.base.errors import InputError
 from cvxspca.lifted.program import Program, Relaxation
-from cvxspca.problem import AnyProblem, PenalisedProblem, Problem
+from cvxspca.problem import AnyProblem, PenalisedProblem, Problem, Sides
 
 
 def _build(name: str, S: Floats, problem: Any) -> Program:
@@ -24,6 +24,7 @@ class Method(NamedTuple):
 
 
 WHOLE, _L1_FORMS = Method(), Method("l1_forms", native=True)
+_ROW_FORMS = Method("row_forms")
 METHODS: dict[str, Method] = {}  # of the built-in relaxations
 
 
@@ -37,12 +38,12 @@ _TABLE = (
         "basic", "d'Aspremont's SDP: the sum of all |X_ij| is bounded", _L1_FORMS, every_q=True
     ),
     _from_file("boolean", "indicators of the support bound each entry"),
-    _from_file("strengthened", "boolean and basic, with a cone on each row"),
+    _from_file("strengthened", "boolean and basic, with a cone on each row", _ROW_FORMS),
     _from_file("soc", "strengthened, with 2 x 2 minors in place of the PSD cone"),
-    _from_file("perspective", "indicators bound two norms of each row", every_q=True),
+    _from_file("perspective", "indicators bound two norms of each row", _ROW_FORMS, every_q=True),
     _from_file("spartrahedron", "k Diag(X) - X is positive semidefinite"),
-    _from_file("permutation", "a second lifting, of the sorted magnitudes"),
-    _from_file("tightened", "the exact l1 maximum, and its products", every_q=True),
+    _from_file("permutation", "a second lifting, of the sorted magnitudes", _ROW_FORMS),
+    _from_file("tightened", "the exact l1 maximum, and its products", _ROW_FORMS, every_q=True),
     _from_file("l1", "a penalty on the sum of all |X_ij|", _L1_FORMS, every_q=True, penalty="l1"),
     _from_file(
         "fantope", "l1 for a subspace of several components", _L1_FORMS, every_q=True, penalty="l1"
@@ -73,6 +74,7 @@ def stated_problem(
     rho: float | None,
     penalty: float | None,
     n_components: int,
+    sides: Sides,
 ) -> AnyProblem:
     """Read the keywords of `relax`. If they do not suit the relaxation, say which they do suit."""
     if n_components != 1 and relaxation.name != "fantope":
@@ -82,10 +84,13 @@ def stated_problem(
         if penalty is None or not (k is None and q is None and rho is None):
             complaint = "takes a penalty alone; for k, or q and rho,"
             raise _refusal(relaxation, complaint, lambda other: not other.penalty)
+        if Problem.stated(names, len(names), sides=sides).sides != ((), (), False):
+            complaint = "takes no include or exclude; drop the variables from the matrix, or"
+            raise _refusal(relaxation, complaint, lambda other: not other.penalty)
         return PenalisedProblem(len(names), relaxation.penalty, penalty, n_components)
     if penalty is not None:
         raise _refusal(relaxation, "takes no penalty; for one", lambda other: other.penalty)
-    problem = Problem.stated(names, k, q, rho)
+    problem = Problem.stated(names, k, q, rho, sides)
     require_holds(relaxation, problem.q)
     return problem
 

@@ -8,14 +8,19 @@ maximise ⟨S, X⟩ over X ⪰ 0, tr X = 1 and Y ≥ |X|, where r is the largest
 `simplex` has the constraints, for any region of the search.
 """
 
+from dataclasses import replace
+
 import cvxpy as cp
 import numpy as np
 
-from cvxspca.base.arrays import Floats
+from cvxspca.base.arrays import Floats, Ints
+from cvxspca.certificates.lq.leaf import Leaf, Multipliers, inside
 from cvxspca.certificates.lq.region import Region
-from cvxspca.certificates.lq.tree import ROOT_KIND
+from cvxspca.certificates.lq.tree import KIND, ROOT_KIND, pack
+from cvxspca.certificates.proof import Arrays
 from cvxspca.lifted import simplex
 from cvxspca.lifted.constraints import dual, hyperbolic, maximise, power_mean
+from cvxspca.lifted.extension import Extension, curvature, joined
 from cvxspca.lifted.program import Program
 from cvxspca.problem import Problem
 
@@ -43,3 +48,39 @@ def build(S: Floats, problem: Problem) -> Program:
 
     linear = [*zero.values(), *nonnegative.values(), v.norm == 1]
     return Program(maximise(cp.vdot(S, v.X), psd, *linear, *cones), v.X, ROOT_KIND, multipliers)
+
+
+class TightenedExtension(Extension):
+    """A variable's level is the multiplier of its product with Σy = r."""
+
+    floor = 0.0
+
+    def __init__(self, S: Floats, problem: Problem, arrays: Arrays) -> None:
+        self._prices, self._region = Multipliers._make(arrays.values()), Region.whole(problem)
+        _, slack, shift = inside(S, self._region, self._prices)
+        self.residual, self.levels = shift * np.eye(len(S)) - slack, self._prices.levels
+
+    def box(self, own: Floats, others: Floats) -> tuple[Floats, Floats | float]:
+        """Return the mean of two levels, of which those of the working set may be negative."""
+        limits, slope = super().box(own, others)
+        return np.maximum(limits, 0), slope
+
+    def cost(self, levels: Floats, norms: Floats) -> Floats:
+        """Return the least diagonal with which a variable adds nothing at any magnitude."""
+        prices, region = self._prices, self._region
+        slope = region.radius * levels - prices.sum_price
+        return curvature(slope, prices.budget_price, region.q) - levels - prices.norm_price
+
+    def proof(
+        self, core: Ints, S: Floats, shrunk: Floats, rows: Floats, levels: Floats, far_level: float
+    ) -> tuple[str, Arrays]:
+        """Write the single leaf of a proof of the search for q > 0."""
+        n, size = len(self.levels), len(core)
+        lower = S[n:] - shrunk
+        lower[:, n:] += np.diag(self.cost(levels[n:], rows))
+        slack = -joined(self.residual, lower, size, lower[:, :n].T)
+        prices = self._prices._replace(slack=slack, levels=levels, offsets=np.zeros_like(slack))
+        return KIND, pack([replace(Leaf.bare(core, prices), outside_level=far_level)])
+
+
+extension = TightenedExtension

@@ -11,7 +11,7 @@ from cvxspca.problem import AnyProblem
 from cvxspca.sdp.outcome import LiftedOutcome
 from cvxspca.sdp.settings import FINEST_TOLERANCE, Settings
 from cvxspca.sdp.trivial import trivial_proof
-from cvxspca.sdp.working_sets.loop import solve_lifted
+from cvxspca.sdp.working_sets.l1_loop import solve_lifted
 
 
 def solve(

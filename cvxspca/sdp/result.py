@@ -26,6 +26,8 @@ class RelaxedSolution(Solution):
     ----------
     relaxation, solver : str
         What was solved, and by which solver.
+    rounded_value : float
+        The objective after plain rounding of `eigenvector`. A local search then leads to `value`.
     lifted_value : float
         The relaxation's objective at X.
     converged : bool
@@ -51,6 +53,7 @@ class RelaxedSolution(Solution):
 
     relaxation: str
     solver: str
+    rounded_value: float
     lifted_value: float
     converged: bool
     cuts_off: bool = False
@@ -89,10 +92,10 @@ class RelaxedSolution(Solution):
     def facts(self) -> list[tuple[str, str]]:
         """Return the labelled lines that head the printed table."""
         caveat = "" if self.converged else " (not confirmed by the bound)"
-        caveat = f" ({NO_RELAXATION})" if self.cuts_off else caveat
         return [
             ("relaxation", f"{self.relaxation}, solved by {self.solver}"),
             *super().facts(),
+            ("rounded value", f"{self.rounded_value:.7g} before polishing"),
             ("lifted value", f"{self.lifted_value:.7g}{caveat}"),
             ("rank", str(self.rank)),
         ]

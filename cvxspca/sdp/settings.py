@@ -1,5 +1,6 @@
 """How a relaxation is to be solved."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -34,4 +35,4 @@ class Settings:
 
     def meets(self, value: float, bound: float, covariance: Covariance) -> bool:
         """Say whether a relaxation's value and a bound agree to within the gap."""
-        return abs(bound - value) <= self.allowance(bound, covariance)
+        return abs(bound - value) <= self.allowance(bound, covariance) < math.inf

@@ -1,5 +1,7 @@
 """Solve a relaxation, and round it."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from importlib import import_module
 
 import numpy as np
@@ -15,9 +17,11 @@ from cvxspca.lifted.program import Relaxation
 from cvxspca.lifted.registry import METHODS, NATIVELY_SOLVED, WHOLE
 from cvxspca.problem import AnyProblem, Problem
 from cvxspca.sdp.outcome import LiftedOutcome
-from cvxspca.sdp.result import RelaxedSolution
+from cvxspca.sdp.result import NO_RELAXATION, RelaxedSolution
 from cvxspca.sdp.settings import Settings
 from cvxspca.solution import oriented
+
+_CAUSES = {True: "the relaxation is not tight", False: "the solver did not converge"}
 
 
 def solve_relaxation(
@@ -34,9 +38,13 @@ def solve_relaxation(
             f"the native solver takes only {', '.join(NATIVELY_SOLVED)}; "
             f"for {relaxation.name} name SCS or CLARABEL, or leave the solver out"
         )
-    solve = import_module(f"cvxspca.sdp.{method.module}").solve
-    outcome: LiftedOutcome = solve(covariance, relaxation, problem, settings, monitor)
-    return outcome
+    solve: Callable[..., LiftedOutcome] = import_module(f"cvxspca.sdp.{method.module}").solve
+    if not isinstance(problem, Problem):
+        return solve(covariance, relaxation, problem, settings, monitor)
+    problem.require_only("a relaxation", "include", "exclude")
+    allowed = covariance.restrict(problem.allowed) if problem.exclude else covariance
+    outcome = solve(allowed, relaxation, problem.reduced(), settings, monitor)
+    return replace(outcome, active=problem.allowed[outcome.active])
 
 
 def rounded(
@@ -51,7 +59,7 @@ def rounded(
     count = 1 if isinstance(problem, Problem) else problem.n_components
     on_active = leading_eigenvectors(outcome.block, count, monitor)
     vectors = widened(on_active, outcome.active, covariance.p)
-    components, value = round_lifted(covariance, problem, vectors, monitor)
+    components, value, plain_value = round_lifted(covariance, problem, vectors, monitor)
     attained = (outcome.value, value) if outcome.rough else (outcome.value,)
     met = all(settings.meets(x, outcome.proof.bound, covariance) for x in attained)
     return RelaxedSolution(
@@ -64,6 +72,8 @@ def rounded(
         seconds=monitor.elapsed,
         relaxation=relaxation.name,
         solver=outcome.solver,
+        rounded_value=plain_value,
+        cause=NO_RELAXATION if outcome.cuts_off else _CAUSES[met],
         lifted_value=outcome.value,
         converged=met and not outcome.cuts_off,
         cuts_off=outcome.cuts_off,

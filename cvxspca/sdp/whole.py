@@ -1,8 +1,11 @@
 """Solve a relaxation whole with a CVXPY solver, until its checked bound meets its value."""
 
 import math
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +13,7 @@ from cvxspca.backends import SolverChoice, memory
 from cvxspca.backends.options import backend
 from cvxspca.backends.run import run
 from cvxspca.base.arrays import Floats
-from cvxspca.base.clock import Monitor
+from cvxspca.base.clock import Monitor, Status
 from cvxspca.base.spectrum import top_eigenvector
 from cvxspca.certificates.proof import Proof
 from cvxspca.certificates.verify import checker_for
@@ -36,46 +39,68 @@ def solve(
     monitor: Monitor,
 ) -> LiftedOutcome:
     """Return the last iterate and the best bound; trivial ones if the solver left nothing."""
-    # Every program has X and a constraint on it, so the largest are refused before S is formed.
-    memory.require_room(2 * covariance.p**2 * memory.BYTES_PER_ENTRY, settings.solver)
-    scaled = ScaledProgram(relaxation, covariance.dense(), problem)
-    kind, (choice, tolerances) = scaled.program.kind, _plan(scaled.program, settings)
-    memory.require_room(memory.needed(scaled.problem, str(choice.name)), choice)
+    found = solve_program(covariance, relaxation, problem, settings, monitor)
     trivial = trivial_proof(covariance, problem, monitor)
-    feasible = _rounded_pca(covariance, problem, monitor)
-
-    proofs, last, stop = [], feasible, None
-    accurate = confirmed = False
-    with closing(run(scaled.problem, choice, tolerances, monitor)) as attempts:
-        for attempt in attempts:
-            stop = attempt.stop
-            if attempt.solution is None or (iterate := scaled.iterate()) is None:
-                break
-            last = iterate
-            # A rough X is infeasible, so its value can meet a loose bound by chance.
-            accurate |= attempt.reached <= max(1.01 * settings.gap / 10, FINEST_TOLERANCE)
-            if kind is None:
-                break
-            bound = checker_for(kind)(covariance, problem, last.multipliers)
-            proofs.append(Proof(kind, last.multipliers, bound))
-            if confirmed := accurate and settings.meets(last.value, bound, covariance):
-                break
-            monitor.report(f"{relaxation.name}: bound {bound:.7g}, value {last.value:.7g}")
-
+    last, confirmed, proofs = found.iterate, found.confirmed, [found.proof] if found.proof else []
+    last = last or _rounded_pca(covariance, problem, monitor)
     # Once confirmed, the relaxation's own value is the answer, even if it is the weaker bound.
     if not confirmed or settings.meets(last.value, trivial.bound, covariance):
         proofs.append(trivial)
     best = min(proofs, key=lambda proof: proof.bound)
-    unproven = accurate and not confirmed and relaxation.name not in METHODS
+    unproven = found.accurate and not confirmed and relaxation.name not in METHODS
+    feasible = partial(_rounded_pca, covariance, problem, monitor)
     X, value = _repaired(last, feasible, math.inf if unproven else best.bound)
     return LiftedOutcome(
-        *(np.arange(covariance.p), X, value, best, str(choice.name)),
-        stop=None if confirmed else stop or monitor.stop,
+        *(np.arange(covariance.p), X, value, best, found.solver),
+        stop=None if confirmed else found.stop or monitor.stop,
         rough=not (confirmed or unproven),
         unproven=unproven,
-        own_matrix=last is not feasible,
+        own_matrix=found.iterate is not None,
         own_bound=confirmed or best is not trivial,
     )
+
+
+class ProgramResult(NamedTuple):
+    """A solver's last iterate and the best proof from its multipliers, if it left any."""
+
+    solver: str
+    iterate: Iterate | None = None
+    proof: Proof | None = None
+    stop: Status | None = None
+    accurate: bool = False  # the solver vouches for the iterate
+    confirmed: bool = False  # and its value meets the bound
+
+
+def solve_program(
+    covariance: Covariance,
+    relaxation: Relaxation,
+    problem: AnyProblem,
+    settings: Settings,
+    monitor: Monitor,
+) -> ProgramResult:
+    """Ask for ever finer tolerances until the bound confirms the value."""
+    # Every program has X and a constraint on it, so the largest are refused before S is formed.
+    memory.require_room(2 * covariance.p**2 * memory.BYTES_PER_ENTRY, settings.solver)
+    scaled = ScaledProgram(relaxation, covariance.dense(), problem)
+    kind, (choice, tolerances) = scaled.program.kind, _plan(scaled.program, settings)
+    found = ProgramResult(str(choice.name))
+    with closing(run(scaled.problem, choice, tolerances, monitor)) as attempts:
+        for attempt in attempts:
+            if attempt.solution is None or (last := scaled.iterate()) is None:
+                return found._replace(stop=attempt.stop)
+            # A rough X is infeasible, so its value can meet a loose bound by chance.
+            needed = max(1.01 * settings.gap / 10, FINEST_TOLERANCE)
+            accurate = found.accurate or attempt.reached <= needed
+            found = found._replace(iterate=last, stop=attempt.stop, accurate=accurate)
+            if kind is None:
+                break
+            bound = checker_for(kind)(covariance, problem, last.multipliers)
+            if not found.proof or bound < found.proof.bound:
+                found = found._replace(proof=Proof(kind, last.multipliers, bound))
+            if accurate and settings.meets(last.value, bound, covariance):
+                return found._replace(confirmed=True)
+            monitor.report(f"{relaxation.name}: bound {bound:.7g}, value {last.value:.7g}")
+    return found
 
 
 def _plan(program: Program, settings: Settings) -> tuple[SolverChoice, list[float]]:
@@ -94,15 +119,18 @@ def _plan(program: Program, settings: Settings) -> tuple[SolverChoice, list[floa
 def _rounded_pca(covariance: Covariance, problem: AnyProblem, monitor: Monitor) -> Iterate:
     """Return bb' for a feasible b, which every relaxation allows."""
     leading = top_eigenvector(covariance.product, covariance.p, covariance.scale)[None]
-    rows, value = round_lifted(covariance, problem, leading, monitor)
+    rows, value, _ = round_lifted(covariance, problem, leading, monitor)
     return Iterate(rows.T @ rows, value, {})
 
 
-def _repaired(iterate: Iterate, feasible: Iterate, bound: float) -> tuple[Floats, float]:
+def _repaired(
+    iterate: Iterate, feasible: Callable[[], Iterate], bound: float
+) -> tuple[Floats, float]:
     """Give X trace 1. If its value is past the bound it is infeasible, so mix in `feasible`."""
     trace = iterate.X.trace()
-    X = iterate.X / trace if trace > 1e-9 else feasible.X
+    X = iterate.X / trace if trace > 1e-9 else feasible().X
     if iterate.value <= bound:
         return X, iterate.value
-    weight = (iterate.value - bound) / (iterate.value - feasible.value)
-    return (1 - weight) * X + weight * feasible.X, bound
+    other = feasible()
+    weight = (iterate.value - bound) / (iterate.value - other.value)
+    return (1 - weight) * X + weight * other.X, bound

@@ -36,6 +36,33 @@ def test_every_relaxation_on_pitprops(pitprops):
     assert table.loc["l0", "upper_bound"] < min(2.601058 + 1, 1.510825 + 2, 1.130936 + 2.5)
 
 
+def test_plain_rounding_is_apart_from_polishing(pitprops):
+    [row] = cs.compare(pitprops, k=4, relaxations=["boolean"]).itertuples()
+    assert (row.rounded_value, row.value) == pytest.approx((2.883, 2.937), abs=5e-4)
+
+
+def test_side_constraints_reach_every_row(pitprops):
+    sides = {"include": ["knots"], "exclude": ["moist", "length"]}
+    table = cs.compare(pitprops, k=4, **sides).set_index("relaxation")
+    best = cs.solve(pitprops, k=4, **sides).value
+    assert (table["status"] == "solved").all()
+    assert (table["upper_bound"] >= best).all()
+    assert (table["value"] <= best + 1e-12).all()
+    np.testing.assert_allclose(table["optimum"], best)
+    free = cs.compare(pitprops, k=4, exclude=sides["exclude"]).set_index("relaxation")
+    lowered = table.index[table["upper_bound"] < 0.99 * free["upper_bound"]]
+    assert {"strengthened", "soc", "perspective", "permutation"} <= set(lowered)
+
+
+def test_latex_keeps_text_as_text_and_rounds_bounds_up(pitprops):
+    table = cs.compare(pitprops, k=5, relaxations=["basic", "basic"])
+    table["relaxation"], table["upper_bound"] = [r"[a_b] & 5% \input{x}", "b"], [3.0000001, np.nan]
+    head, first, second = (line for line in cs.to_latex(table).splitlines() if "&" in line)
+    assert head.startswith("k & relaxation & upper bound & rounded value & value & gap")
+    assert first.startswith(r"5 & {[}a\_b] \& 5\% \textbackslash{}input\{x\} & 3.000001 & 3.406155")
+    assert second.startswith("5 & b &  & ")
+
+
 def test_several_budgets_and_solvers(pitprops):
     table = cs.compare(pitprops, [2, 3], relaxations=["basic", "soc"], solvers=["native", "scs"])
     assert table["k"].tolist() == [2] * 4 + [3] * 4

@@ -23,6 +23,7 @@ def test_result_of_a_loose_relaxation(pitprops):
     relaxed = cs.relax(pitprops, "basic", k=5)
     assert (relaxed.solver, relaxed.rank, relaxed.status) == ("native", 1, "bounded")
     assert relaxed.value == pytest.approx(3.406155)
+    assert relaxed.reason == "the relaxation is not tight"
     assert relaxed.selected == ("topdiam", "length", "ringbut", "bowdist", "whorls")
     v = relaxed.eigenvector
     np.testing.assert_allclose(relaxed.lifted, np.outer(v, v), atol=1e-3)
@@ -32,6 +33,20 @@ def test_result_of_a_loose_relaxation(pitprops):
     assert not copy.lifted.flags.writeable
     with pytest.raises(AttributeError):
         relaxed.solver = "other"
+
+
+@pytest.mark.parametrize("name", CONSTRAINED)
+def test_side_constraints(pitprops, name):
+    S = pitprops.copy()
+    S.loc["moist"] = S["moist"] = np.nan
+    stated = {"k": 3, "include": ["knots"], "exclude": ["moist", "topdiam"]}
+    relaxed, program = cs.relax(S, name, **stated), cs.formulate(S, name, **stated)
+    assert "knots" in relaxed.selected
+    assert not relaxed.lifted[[0, 2]].any()
+    assert cs.solve(S, **stated).value <= cs.verify(S, relaxed.certificate)
+    assert relaxed.upper_bound == pytest.approx(program.problem.solve("CLARABEL"), rel=2e-4)
+    assert program.X.shape == S.shape
+    assert not program.X.value[[0, 2]].any()
 
 
 def test_a_tight_relaxation_is_optimal(pitprops):
@@ -160,6 +175,7 @@ def test_penalty_path_matches_single_solves(pitprops, d, solver):
         ("l1", {"k": 2}, "takes a penalty alone.*use basic"),
         ("basic", {"penalty": 1}, "use l1, fantope, l0"),
         ("basic", {}, "give k"),
+        ("l1", {"penalty": 1, "exclude": [0]}, "no include or exclude.*use basic"),
         ("soc", {"q": 0.5, "rho": 2}, "q = 0 only.*use basic, perspective"),
         ("l1", {"penalty": 1, "n_components": 2}, "use fantope"),
         ("fantope", {"penalty": 1, "n_components": 14}, "from 1 to 13"),

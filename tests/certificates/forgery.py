@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 from functools import cache
+from unittest.mock import patch
 
 import numpy as np
 
@@ -22,6 +23,18 @@ MAKERS = {
 } | {
     name: lambda S, name=name: cs.relax(S, name, k=3)
     for name in ("basic", "perspective", "soc", "spartrahedron", "permutation")
+}
+
+
+def on_a_core(S, name):
+    """Solve on a working set, though the matrix is small."""
+    with patch.multiple("cvxspca.sdp.row_forms", _WHOLE_UP_TO=0, _SPARE=1):
+        return cs.relax(S, name, k=2)
+
+
+MAKERS |= {
+    f"{name} on a core": lambda S, name=name: on_a_core(S, name)
+    for name in ("strengthened", "perspective", "permutation")
 }
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import cvxspca as cs
 from cvxspca.base.clock import Monitor
 from cvxspca.covariance import as_covariance
-from cvxspca.sdp.working_sets.loop import solve_lifted
+from cvxspca.sdp.working_sets.l1_loop import solve_lifted
 
 
 def basic(p, k):

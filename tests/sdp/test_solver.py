@@ -8,7 +8,7 @@ from scipy import sparse
 
 import cvxspca as cs
 from cvxspca.base.clock import Monitor
-from cvxspca.sdp.working_sets import loop
+from cvxspca.sdp.working_sets import l1_loop
 from tests.reference import KINDS, brute_force, random_matrix
 from tests.sdp.checks import basic, optimum, penalised, solve, textbook
 
@@ -262,7 +262,7 @@ def test_wide_data_agrees_with_its_whole_matrix(as_table):
 def test_a_full_working_set_still_gives_a_useful_bound(monkeypatch):
     S = noise(100, 100)
     best = optimum(S, basic(100, 10))
-    monkeypatch.setattr(loop, "_MAX_ENTRIES", 100 * 25)
+    monkeypatch.setattr(l1_loop, "_MAX_ENTRIES", 100 * 25)
     value, outcome = solve(S, basic(100, 10))
     assert len(outcome.active) <= 25
     assert value <= best * (1 + 1e-4) <= outcome.proof.bound <= 1.5 * best

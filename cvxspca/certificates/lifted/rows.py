@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from cvxspca.base.arrays import Floats
-from cvxspca.certificates.lifted.terms import margin, order, top, with_diagonal
+from cvxspca.certificates.lifted.core import Core, excess
+from cvxspca.certificates.lifted.terms import margin, top, with_diagonal
 from cvxspca.certificates.proof import Arrays, read_floats, require
 from cvxspca.covariance import Covariance
 from cvxspca.problem import Problem
@@ -19,24 +20,36 @@ from cvxspca.problem import Problem
 def check(covariance: Covariance, problem: Any, arrays: Arrays, minors_only: bool = False) -> float:
     """Return the bound. With `minors_only` it also holds for X that only has 2 x 2 minors ≥ 0."""
     require(isinstance(problem, Problem), "its argument needs a constraint, not a penalty")
-    p, q, k_eff = order(covariance), problem.q, problem.k_eff
+    q, k_eff = problem.q, problem.k_eff
+    core, included, far, level = Core.read(covariance, problem, arrays)
+    n = len(core)
 
     def optional(name: str, *shape: int) -> Floats:
         return read_floats(arrays, name, *shape) if name in arrays else np.zeros(shape)
 
     require(any(name in arrays for name in "WBUV"), "it has none of its matrices")
-    W, B, U, V = (optional(name, p, p) for name in "WBUV")
-    D, price = optional("D", p), max(0.0, float(optional("price")))
+    W, B, U, V = (optional(name, n, n) for name in "WBUV")
+    D, price = optional("D", n), max(0.0, float(optional("price")))
     require(q == 0 or not B.any(), "its array 'B' needs q = 0")
+    require(not (minors_only and len(far)), "its kind of proof takes no core")
 
-    M = covariance.dense() - W - B - U - V - np.diag(D)
+    M = covariance.submatrix(core) - W - B - U - V - np.diag(D)
     if minors_only:
         M = with_diagonal(np.abs(M + M.T) / 2, M.diagonal())
+    largest, common, levels = top(M), float(np.abs(W).max()), np.abs(V).max(axis=1)
     box = with_diagonal(np.abs(B) / 2, np.maximum(B.diagonal(), 0)).sum(axis=1)
-    slope = np.linalg.norm(U, axis=1) + math.sqrt(k_eff) * np.abs(V).max(axis=1)
-    rows = np.maximum(box + _peak(slope, D, price, q), 0)
-    budget = min(problem.rho, p) if q else problem.k
-    bound = top(M) + k_eff * np.abs(W).max() + price * budget + rows.sum()
+
+    # A far row of M is zero but for `largest`: W and V take what they can, and U and D the rest.
+    left = excess(covariance, core, far, common + (levels + level) / 2, common + level)
+    slope = np.append(np.linalg.norm(U, axis=1), left)
+    slope += math.sqrt(k_eff) * np.append(levels, np.full(len(far), level))
+    D = np.append(D, covariance.diagonal[far] - common - level - largest)
+
+    rows = _peak(slope, D, price, q)
+    rows[:n] += box
+    total = np.maximum(rows, 0).sum() + np.minimum(rows[:n][included], 0).sum()
+    budget = min(problem.rho, covariance.p) if q else problem.k
+    bound = largest + k_eff * common + price * budget + total
     return float(bound + margin(covariance, W, B, U, V, D, price, box, slope))
 
 

@@ -16,11 +16,12 @@ def add_budget(add: Any, kind: Any, meaning: str) -> None:
     add("--rho", type=kind, help=meaning)
 
 
-def add_sides(add: Any) -> None:
+def add_sides(add: Any, nonnegative: bool = True) -> None:
     """Add the side constraints."""
     add("--include", **NAMES, help="variables that must be in, as a,b")
     add("--exclude", **NAMES, help="variables that must be out")
-    add("--nonnegative", action="store_true", help="allow no negative loading")
+    if nonnegative:
+        add("--nonnegative", action="store_true", help="allow no negative loading")
 
 
 def add_limits(add: Any, scope: str) -> None:

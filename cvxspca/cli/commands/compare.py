@@ -3,23 +3,13 @@
 from argparse import Namespace
 
 from cvxspca.api.compare import compare
+from cvxspca.api.comparison_table import FORMATS, paper_columns, printable, records
 from cvxspca.base.clock import Status
-from cvxspca.base.printing import aligned, rounded_up
+from cvxspca.base.printing import aligned
 from cvxspca.cli import keywords
 from cvxspca.cli.outputs import Outputs
 from cvxspca.cli.report import Report, as_columns
 from cvxspca.cli.source import Source
-
-_FORMATS = {
-    "relaxation": "",
-    "upper_bound": "#.7g",
-    "value": "#.7g",
-    "gap": ".3%",
-    "rank": "d",
-    "seconds": ".3f",
-    "solver": "",
-    "note": "",
-}
 
 
 def run(options: Namespace) -> Report:
@@ -32,18 +22,18 @@ def run(options: Namespace) -> Report:
         options.k,
         q=options.q,
         rho=options.rho,
+        include=options.include,
+        exclude=options.exclude,
         relaxations=options.relaxations,
         solvers=options.solvers,
         **keywords.limits(options),
     )
-    rows = table.astype(object).where(table.notna(), None).to_dict("records")
-    outputs.table("output", lambda: as_columns(rows))
+    rows, printed = records(table), printable(table)
+    for_paper = str(options.output).lower().endswith(".tex")
+    outputs.table("output", lambda: paper_columns(table) if for_paper else as_columns(rows))
     outputs.plot("plot", "comparison", table)
     budget = table.columns[0]
-    shown = {name: form for name, form in _FORMATS.items() if name != "note" or table.note.any()}
-    printed = [
-        row | {"upper_bound": row["upper_bound"] and rounded_up(row["upper_bound"])} for row in rows
-    ]
+    shown = FORMATS | ({"note": ""} if table.note.any() else {})
     blocks = (
         f"{budget} = {size:g}: the best component found has value {optimum:.7g}\n"
         + aligned([row for row in printed if row[budget] == size], shown)

@@ -24,6 +24,8 @@ def run(options: Namespace) -> Report:
         rho=options.rho,
         penalty=options.penalty,
         n_components=options.components,
+        include=options.include,
+        exclude=options.exclude,
         **keywords.effort(options),
     )
     names, W = relaxed.names, relaxed.components
@@ -31,7 +33,7 @@ def run(options: Namespace) -> Report:
     outputs.table("output", lambda: loadings_table(names, labels, W))
     outputs.certificates([relaxed])
     outputs.plot("plot", "lifted", relaxed)
-    facts = ("relaxation", "solver", "lifted_value", "converged", "rank")
+    facts = ("relaxation", "solver", "rounded_value", "lifted_value", "converged", "rank")
     # The figures of a Fantope are about the whole subspace, so each of its rows has the same.
     shared = solution_record(relaxed)
     components = [shared | {"loadings": named_loadings(b, names)} for b in W]

@@ -29,7 +29,7 @@ class RelaxedBound:
         """Work on the bound until `part` stops, unless it has converged."""
         if part.stop or (self.best and not self.best.stop):
             return
-        from cvxspca.sdp.working_sets.loop import solve_lifted
+        from cvxspca.sdp.working_sets.l1_loop import solve_lifted
 
         # On its first run ever the solver compiles. In a thread, that cannot hold up a stop.
         solve = partial(solve_lifted, self.covariance, self.problem, gap=1e-4, start=self.best)

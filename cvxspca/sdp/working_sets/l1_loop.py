@@ -1,0 +1,197 @@
+"""`basic`, `l1` and `fantope` on working sets, from a start of rank one."""
+
+import numpy as np
+
+from cvxspca.backends import NATIVE
+from cvxspca.base.arrays import EPS, Floats, Ints, largest
+from cvxspca.base.clock import Monitor
+from cvxspca.base.errors import InputError
+from cvxspca.base.spectrum import eigenvalue_seconds
+from cvxspca.base.threads import threads_for
+from cvxspca.certificates import threshold
+from cvxspca.covariance import Covariance
+from cvxspca.problem import AnyProblem, Problem
+from cvxspca.sdp.admm.iteration import Admm
+from cvxspca.sdp.outcome import LiftedOutcome
+from cvxspca.sdp.working_sets.external import External, Inner, repaired
+from cvxspca.sdp.working_sets.l1_program import L1Point, L1Program
+from cvxspca.sdp.working_sets.loop import WorkingSets
+from cvxspca.sdp.working_sets.prover import ThresholdProver, Verdict
+from cvxspca.sdp.working_sets.rank_one import ascend
+
+_MAX_ENTRIES = 2**24  # in the rows of S that a working set has: 128 MB
+_RESTARTS = 6
+_GRACE_SECONDS = 0.3
+
+
+def solve_lifted(
+    covariance: Covariance,
+    problem: AnyProblem,
+    *,
+    gap: float,
+    monitor: Monitor,
+    inner: Inner | None = None,
+    start: LiftedOutcome | None = None,
+) -> LiftedOutcome:
+    """Solve `basic` for a `Problem`, or `l1` and `fantope` for a `PenalisedProblem`.
+
+    The result is the best feasible X and the best proof found, however the work ends: at the
+    relative `gap`, when the monitor stops it, or when no more progress can be made. `inner`
+    takes the place of ADMM on working sets, and `start` is a result for a nearby problem.
+    """
+    if isinstance(problem, Problem):
+        # The other side constraints only shrink the feasible set, so the bound holds for them.
+        problem.require_only("the relaxation on working sets", "include", "nonnegative")
+    search = _L1Sets(covariance, problem, gap, monitor, inner)
+    began = not monitor.stop
+    if began and (inner or not search.solved):
+        point, verdict = search.first_point(start)
+        if inner or not search.solved:
+            search.finish(search.refine(point, verdict))
+    best = search.best
+    used = np.flatnonzero(best.X.diagonal())
+    X = best.X[np.ix_(used, used)]
+    stop = None if search.solved else monitor.stop or search.stop
+    prover, solved = search.prover, search.solved
+    return LiftedOutcome(
+        *(best.active[used], (X + X.T) / 2, best.value, prover.proof, NATIVE, stop),
+        own_matrix=solved or began,
+        own_bound=solved or prover.proof.bound < prover.trivial,
+    )
+
+
+class _L1Sets(WorkingSets[L1Point, Verdict]):
+    """The best point and proof so far, and the steps that improve them."""
+
+    def __init__(
+        self,
+        covariance: Covariance,
+        problem: AnyProblem,
+        gap: float,
+        monitor: Monitor,
+        inner: Inner | None,
+    ) -> None:
+        self.covariance, self.gap, self.monitor = covariance, gap, monitor
+        self.program = program = L1Program.of(problem)
+        self.limit = min(covariance.p, _MAX_ENTRIES // covariance.p)
+        if program.d > self.limit:
+            raise InputError(
+                f"with {covariance.p:,} variables, n_components is limited to {self.limit:,}"
+            )
+        self.prover = ThresholdProver(covariance, problem, self.limit)
+        self.inner, self._borrowed = inner, inner is not None
+        self._solver: Admm | External | None = None
+        active = np.sort(largest(covariance.diagonal, program.d))
+        S, level = covariance.submatrix(active), program.penalty
+        self.best = program.point(active, S, np.eye(program.d), S, level)
+
+    @property
+    def allowance(self) -> float:
+        """How far the bound may exceed the best value; never less than its rounding margin."""
+        covariance, size = self.covariance, abs(self.best.value)
+        scale = covariance.scale or 1.0
+        error = EPS * self.prover.core_limit * (scale + size) + covariance.entry_error
+        rounding = 16 * self.program.d * (covariance.p + 4) * error
+        return max(self.gap / (1 + self.gap) * size, rounding)
+
+    @property
+    def solved(self) -> bool:
+        return self.prover.proof.bound - self.best.value <= self.allowance
+
+    def _record(self, point: L1Point) -> L1Point:
+        self.best = max(point, self.best, key=lambda candidate: candidate.value)
+        return point
+
+    def examine(self, point: L1Point) -> Verdict:
+        return self.prover.examine(
+            point, self.best.value + self.allowance, self.allowance, self.monitor
+        )
+
+    def _ascend(self, variables: Ints, direction: Floats, count: int) -> L1Point:
+        top = largest(np.abs(direction), count)
+        arguments = variables[top], direction[top], self.limit, self.monitor
+        return self._record(ascend(self.covariance, self.program, *arguments))
+
+    def first_point(self, start: LiftedOutcome | None) -> tuple[L1Point, Verdict]:
+        """Go as far as the start, and matrices of rank one, will go."""
+        d = self.program.d
+        earlier = self._resume(start) if start and len(start.active) >= d else None
+        point = earlier or self.best
+        if d > 1:
+            return point, self.examine(point)
+        point = self._ascend(point.active, point.vectors[:, 0], len(point.active))
+        verdict = self.examine(point)
+        for _ in range(_RESTARTS):
+            if self.solved or self.monitor.stop:
+                return point, verdict
+            value, count = point.value, min(self.limit, max(10, len(point.active)))
+            for direction in verdict.directions.T[:3]:
+                other = self._ascend(verdict.dual.core, direction, count)
+                point = other if other.value > point.value + 0.1 * self.allowance else point
+            if point.value == value:
+                break
+            verdict = self.examine(point)
+        if earlier and earlier.value > point.value and not self.solved:
+            return earlier, self.examine(earlier)
+        return point, verdict
+
+    def _resume(self, start: LiftedOutcome) -> L1Point:
+        S, X = self.covariance.submatrix(start.active), start.block
+        U = np.zeros_like(S)
+        if start.proof.kind == threshold.KIND:
+            dual = threshold.Dual.read(start.proof.arrays, self.covariance.p)
+            U = _dual_on(dual, start.active, S)
+            U *= self.program.penalty / dual.level if self.program.penalty and dual.level else 1
+        rank = int(3 * X.trace() ** 2 / np.vdot(X, X)) + self.program.d
+        return self._record(repaired(self.program, start.active, S, X, U, rank))
+
+    def _solving_time(self, size: int, dense: int) -> Monitor:
+        """Return the monitor for a solve on this many variables, which leaves time to prove it."""
+        decompositions = 1 + 5 * dense / size
+        reserve = max(0.0, decompositions * eigenvalue_seconds(size, size) - _GRACE_SECONDS)
+        return self.monitor.within(self.monitor.remaining - reserve)
+
+    def solve_on(
+        self, active: Ints, tolerance: float, point: L1Point, verdict: Verdict
+    ) -> tuple[L1Point | None, bool]:
+        # The side of the dense eigenproblems, since a low rank needs few vectors.
+        dense = min(len(active), 30 * point.vectors.shape[1])
+        monitor, solver = self._solving_time(len(active), dense), self._solver
+        self.stop = monitor.stop
+        if self.stop:
+            return None, False
+        if solver is None or len(active) > len(point.active):
+            S = self.covariance.submatrix(active)
+            if self.inner:
+                solver = External(self.inner, self.program, active, S)
+            else:
+                step = solver.step if isinstance(solver, Admm) else self.covariance.scale
+                U = _dual_on(verdict.dual, active, S)
+                solver = Admm(self.program, active, S, point, U, step or 1.0)
+        with threads_for(dense):
+            found, may_improve = solver.run(tolerance, monitor)
+        self._solver, self.stop = solver, monitor.stop
+        if found and self._borrowed:  # a named solver's result owes nothing to the native steps
+            self.best, self._borrowed = found, False
+            self.prover.forget()
+        return found and self._record(found), may_improve
+
+    def finish(self, point: L1Point) -> None:
+        """Prove what can be proved, where the gap was not reached."""
+        if not self.solved:
+            hurried = bool(self.monitor.stop or self.stop)
+            late = self.monitor.stop or self.monitor.remaining < _GRACE_SECONDS
+            monitor = Monitor(_GRACE_SECONDS) if late else self.monitor
+            self.prover.settle(point, self.allowance, monitor, hurried)
+
+
+def _dual_on(dual: threshold.Dual, active: Ints, S: Floats) -> Floats:
+    """Return U on the sorted variables `active`, on which the matrix is S."""
+    corrected = dual.core[: len(dual.correction)]
+    _, at, rows = np.intersect1d(active, corrected, assume_unique=True, return_indices=True)
+    U: Floats = S.clip(-dual.level, dual.level)
+    U[at] += dual.correction[np.ix_(rows, active)]
+    U[:, at] = U[at].T
+    U = (U + U.T) / 2
+    np.fill_diagonal(U, dual.level)
+    return U
