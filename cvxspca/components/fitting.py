@@ -56,14 +56,25 @@ def fit(
         return [fitting.stated(component) for component in found]
 
 
-def local_sets(covariance: Covariance, plans: Sequence[SetPlan], monitor: Monitor) -> list[Floats]:
-    """Return good loadings for each of some plans that differ in k alone, and rise in it."""
-    fitting = _Fitting(covariance, plans[-1], BRIEF, monitor)
+def local_sets(
+    covariance: Covariance, plans: Sequence[SetPlan], monitor: Monitor, is_thorough: bool = False
+) -> list[Floats]:
+    """Return good loadings for each of some plans that differ in k alone, and rise in it.
+
+    With `is_thorough` the search has all the starts that `fit` gives it.
+    """
+    request = _brief(plans[-1])
+    fitting = _Fitting(covariance, plans[-1], request, monitor)
     with threads_for(covariance.p):
         if plans[-1].refine:
-            return [fitting.good_set(plan.problems) for plan in plans]
-        firsts = search(covariance, [plan.problems[0] for plan in plans], BRIEF, monitor)
-        return [fitting.continued(plan, first) for plan, first in zip(plans, firsts, strict=True)]
+            return [fitting.good_set(plan.problems, None, is_thorough) for plan in plans]
+        sets, path = [], search(covariance, [plan.problems[0] for plan in plans], request, monitor)
+        for plan, outcome in zip(plans, path, strict=True):
+            (problem, *rest), value = plan.problems, covariance.variance(outcome.loadings)
+            first = Component(problem, None, outcome, value, outcome.proof.bound)
+            first = fitting.retried(first, np.empty((0, covariance.p)), monitor)
+            sets.append(_loadings(fitting.in_turn(rest, [first], request, monitor)))
+        return sets
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,27 +117,21 @@ class _Fitting:
         ):
             if not monitor.stop and not (problems[0].include and narrower == "disjoint"):
                 plan = replace(self.plan, method=narrower)
-                other = _Fitting(self.covariance, plan, brief(plan), monitor)
+                other = _Fitting(self.covariance, plan, _brief(plan), monitor)
                 with suppress(InputError):
                     sets.append(_loadings(other.refined(other.good_set(problems, None, True))))
         return local.best_settled(problems, sets, monitor)
 
     def _quick_set(self, problems: Sequence[Problem], monitor: Monitor) -> Floats:
-        return _loadings(self.in_turn(problems, [], brief(self.plan), monitor))
+        return _loadings(self.in_turn(problems, [], _brief(self.plan), monitor))
 
-    def continued(self, plan: SetPlan, first: Outcome) -> Floats:
-        """Follow a first component by others from local search."""
-        W, monitor = first.loadings[None], self.monitor
-        if relative_gap(self.covariance.variance(W[0]), first.proof.bound) > BRIEF.gap:
-            other = self.local.next(plan.problems[0], W[:0], monitor, _RETRIES)
-            W = max(W[0], other, key=self.covariance.variance)[None]
-        for problem in plan.problems[1:]:
-            if plan.method == "orthogonal" and not monitor.stop:
-                b = self.best_given(problem, W, None, BRIEF, monitor).loadings
-            else:
-                b = self._guess(problem, W, monitor, _RETRIES // 4)
-            W = np.vstack([W, b])
-        return W
+    def retried(self, component: Component, others: Floats, monitor: Monitor) -> Component:
+        """Go on from many seeds where a brief search has given up on its proof."""
+        is_proven = relative_gap(component.value, component.bound) <= 10 * BRIEF.gap
+        if is_proven or monitor.stop:
+            return component
+        b = self._guess(component.problem, others, monitor, _RETRIES)
+        return max(component, component.at(self.covariance, b), key=lambda one: one.value)
 
     def _guess(self, problem: Problem, others: Floats, monitor: Monitor, tries: int = 1) -> Floats:
         if self.plan.method == "orthogonal" and problem.include and len(others):
@@ -156,7 +161,8 @@ class _Fitting:
         for waiting, problem in zip(range(len(problems), 0, -1), problems, strict=True):
             others = _loadings(found).reshape(-1, problem.p)
             share = monitor.within(monitor.remaining / waiting)
-            found.append(self.best_given(problem, others, None, request, share))
+            best = self.best_given(problem, others, None, request, share)
+            found.append(self.retried(best, others, share) if request.is_brief else best)
         return found
 
     def refined(self, W: Floats) -> list[Component]:
@@ -251,7 +257,7 @@ class _Fitting:
         return replace(component, outcome=outcome, bound=bound)
 
 
-def brief(plan: SetPlan) -> Request:
+def _brief(plan: SetPlan) -> Request:
     """Return the request that gives up on a proof that is hard."""
     return QUICK if plan.problems[0].q else BRIEF
 

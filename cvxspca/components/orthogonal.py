@@ -24,7 +24,7 @@ from cvxspca.problem import Problem
 
 _ORTHOGONAL = 1e-14
 _MOST_ATTEMPTS = 6
-_PENALTIES = 4.0 ** np.arange(-1, 8)
+_PENALTIES = np.geomspace(1 / 4, 4**7, 9, dtype=np.float64)
 
 
 def disjoint(problem: Problem, others: Floats) -> Problem:

@@ -14,7 +14,7 @@ from cvxspca.base.arrays import Bools, Floats, Ints
 from cvxspca.base.clock import Monitor, Status
 from cvxspca.base.errors import InputError
 from cvxspca.base.parameters import whole_number
-from cvxspca.components.fitting import brief, fit
+from cvxspca.components.fitting import local_sets
 from cvxspca.components.plan import SetPlan
 from cvxspca.components.resampling import Resampler
 from cvxspca.covariance import Covariance, Observations
@@ -107,7 +107,6 @@ def _chosen(
 ) -> Bools:
     """Return the supports of one refit, in the order of the components that they resemble."""
     drawn = np.sort(usable[generator.integers(len(usable), size=len(usable))])
-    found = fit(resampler.covariance(drawn), plan, brief(plan), monitor)
-    W = np.array([component.loadings for component in found])
+    (W,) = local_sets(resampler.covariance(drawn), [plan], monitor, is_thorough=True)
     _, match = linear_sum_assignment(np.abs(reference @ W.T), maximize=True)
     return np.asarray(W[match] != 0)

@@ -322,7 +322,7 @@ class SetSearch:
         monitor: Monitor,
     ) -> Floats:
         """Do what the kernel does, for any problem, with the local search for one component."""
-        include, steady = tuple(np.flatnonzero(self._fixed)), 0
+        include, steady = tuple(map(int, np.flatnonzero(self._fixed))), 0
         for turn in range(_MOST_SWEEPS * len(problems)):
             j = turn % len(problems) - len(problems)
             others, v = np.delete(V, j, axis=0), V[j]
@@ -353,7 +353,7 @@ def _seeds(M: Covariance, promise: Floats, S: Covariance, taken: Sequence[int] |
     appeal = promise * M.diagonal / (np.abs(S.diagonal) + 1e-100)
     appeal[list(taken)] = -np.inf
     chosen = np.argsort(-appeal, kind="stable")[: _SEEDS // 2]
-    return M.rows(chosen) + 1e-100 * (chosen[:, None] == np.arange(M.p))
+    return np.asarray(M.rows(chosen) + 1e-100 * (chosen[:, None] == np.arange(M.p)))
 
 
 def nearest(problem: Problem, b: Floats, monitor: Monitor) -> Floats:
@@ -372,7 +372,7 @@ def nearest(problem: Problem, b: Floats, monitor: Monitor) -> Floats:
 def _worth(covariance: Covariance, W: Floats, method: str) -> tuple[int, float]:
     if method == "schur":
         left = adjusted_variances(covariance, W)
-        return np.count_nonzero(left), float(np.log(left[left > 0]).sum())
+        return int(np.count_nonzero(left)), float(np.log(left[left > 0]).sum())
     basis = orthonormal(W)
     total = float(np.trace(gram(basis, covariance)))
     is_distinct = method != "generalized" or novelty(W) > _ROUGH

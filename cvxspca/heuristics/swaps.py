@@ -252,8 +252,8 @@ def _sow(
             norm = np.sqrt(_dot(x, x))
             for a in range(k):
                 x[a] /= norm
-        for i in T:
-            appeal[i] = min(appeal[i], 1e-3 * appeal[i])  # the next seed lies elsewhere
+        for a in range(k):  # the next seed lies elsewhere
+            appeal[T[a]] = min(appeal[T[a]], 1e-3 * appeal[T[a]])
         value = form(_forms(S, Q, Z, 1.0, T)[0], x)
         if value - 1e-12 * abs(value) > best:
             best = value

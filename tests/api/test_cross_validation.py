@@ -3,7 +3,7 @@ import pytest
 from scipy import sparse
 
 import cvxspca as cs
-from tests.components.test_several import factors
+from tests.components.test_several import VARIANTS, factors
 from tests.components.textbook import projector
 
 
@@ -85,3 +85,56 @@ def test_time_limit_is_reported():
 def test_bad_requests(arguments):
     with pytest.raises(cs.InputError):
         cs.cross_validate(factors(30, 6, [3]), **arguments)
+
+
+def test_a_score_that_is_still_rising_is_reported():
+    X = factors(200, 12, [8])
+    assert "still rising at k = 5" in str(cs.cross_validate(X, range(1, 6)))
+    assert not cs.cross_validate(X).is_rising
+    assert not cs.cross_validate(factors(60, 40, [3])).is_rising
+    with pytest.warns(UserWarning, match="still rising"):
+        cs.SparsePCACV(ks=range(1, 6)).fit(X)
+
+
+def test_a_splitter_gets_its_groups():
+    import sklearn
+    from sklearn.model_selection import GroupKFold
+    from sklearn.pipeline import make_pipeline
+
+    X, groups, splitter = factors(60, 6, [3]), np.arange(60) % 4, GroupKFold(4)
+    expected = cs.cross_validate(X, cv=splitter.split(X, groups=groups)).scores
+    np.testing.assert_array_equal(cs.cross_validate(X, cv=splitter, groups=groups).scores, expected)
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = make_pipeline(cs.SparsePCACV(cv=splitter)).fit(X, groups=groups)[-1]
+    np.testing.assert_array_equal(model.cross_validation_.scores, expected)
+    with pytest.raises(cs.InputError, match="needs a splitter"):
+        cs.cross_validate(X, groups=groups)
+
+
+def test_folds_and_resamples_follow_the_joblib_configuration(monkeypatch):
+    import threading
+
+    import joblib
+
+    from cvxspca.components.resampling import Resampler
+
+    X, threads, covariance = factors(30, 6, [3]), set(), Resampler.covariance
+
+    def noted(*arguments):
+        threads.add(threading.current_thread())
+        return covariance(*arguments)
+
+    monkeypatch.setattr(Resampler, "covariance", noted)
+    with joblib.parallel_config("threading", n_jobs=2):
+        cs.cross_validate(X)
+        cs.bootstrap(cs.SparsePCA(k=2), X, 4)
+    assert threads
+    assert threading.main_thread() not in threads
+
+
+@pytest.mark.parametrize("options", VARIANTS, ids=str)
+def test_the_bootstrap_agrees_with_real_refits(options):
+    X, model = factors(40, 14, [5, 4]), cs.SparsePCA(3, k=3, standardize=True, **options)
+    drawn = [rng.integers(40, size=40) for rng in np.random.default_rng(0).spawn(8)]
+    used = [model.fit(X[rows]).components_.any(axis=0) for rows in drawn]
+    np.testing.assert_array_equal(cs.bootstrap(model.fit(X), X, 8)["any"], np.mean(used, axis=0))

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -15,9 +16,10 @@ def unit_rows(m, p, seed=0):
 
 
 @pytest.mark.parametrize("method", ["hotelling", "projection", "schur"])
-def test_sequential_deflations_match_their_definitions(method):
+@pytest.mark.parametrize("revision", [1, 2])
+def test_sequential_deflations_match_their_definitions(method, revision):
     S, (*W, b) = random_matrix(0, 7), unit_rows(4, 7)
-    deflation, expected = Deflation(method, W), deflated(S, W, method)
+    deflation, expected = Deflation(method, W, revision=revision), deflated(S, W, method)
     found = deflation.apply(cs.Covariance(S)).dense()
     np.testing.assert_allclose(found, expected, atol=1e-10)
     assert np.linalg.eigvalsh(found - expected).min() >= 0
@@ -25,18 +27,20 @@ def test_sequential_deflations_match_their_definitions(method):
 
 
 @pytest.mark.parametrize(("method", "weight"), [("orthogonal", -3.0), ("generalized", 2.25)])
-def test_multiplier_weighs_the_projector(method, weight):
+@pytest.mark.parametrize("revision", [1, 2])
+def test_multiplier_weighs_the_projector(method, weight, revision):
     S, W = random_matrix(1, 7), unit_rows(3, 7)
     P = projector(W)
     rest = np.eye(7) - P
-    found = Deflation(method, W, 3.0, 0.25).apply(cs.Covariance(S)).dense()
+    found = Deflation(method, W, 3.0, 0.25, revision).apply(cs.Covariance(S)).dense()
     np.testing.assert_allclose(found, rest @ S @ rest + weight * P, atol=1e-10)
 
 
 @pytest.mark.parametrize("method", ["hotelling", "projection", "schur", "generalized"])
-def test_wide_data_stays_factored(method):
+@pytest.mark.parametrize("revision", [1, 2])
+def test_wide_data_stays_factored(method, revision):
     X = np.random.default_rng(0).standard_normal((6, 1100))
-    deflation = Deflation(method, unit_rows(2, 1100), 2.0, 0.5)
+    deflation = Deflation(method, unit_rows(2, 1100), 2.0, 0.5, revision)
     wide = deflation.apply(cs.Covariance.from_data(X))
     whole = deflation.apply(cs.Covariance(np.cov(X.T)))
     assert not wide.is_dense
@@ -61,6 +65,7 @@ def test_wide_data_stays_factored(method):
         {"ridge": 0.0},
         {"ridge": 1.5},
         {"ridge": None},
+        {"revision": 3},
     ],
 )
 def test_bad_fields_are_refused(fields):
@@ -87,7 +92,7 @@ def test_no_multiplier_proves_too_much(method, change, pitprops):
     for ridge in (stated.ridge, 0.3):
         forged = replace(stated, multiplier=change * stated.multiplier, ridge=ridge)
         least = cs.solve(forged.apply(cs.Covariance(pitprops)), k=4).value
-        assert forged.bound(least) >= optimum(pitprops, replace(certificate, deflation=forged))
+        assert forged.bound(least) >= optimum(pitprops, 4, stated.earlier, method, ridge)
 
 
 def test_proof_does_not_pass_for_other_components(pitprops):
@@ -95,3 +100,43 @@ def test_proof_does_not_pass_for_other_components(pitprops):
     forged = replace(certificate.deflation, earlier=np.eye(13)[-1:])
     with pytest.raises(cs.CertificateError):
         cs.verify(pitprops, replace(certificate, deflation=forged))
+
+
+def exact(array):
+    return np.vectorize(Fraction, otypes=[object])(array)
+
+
+def is_semidefinite(M):
+    for j in range(len(M)):
+        if M[j, j] <= 0:
+            return not M[j].any() and M[j, j] == 0 and is_semidefinite(M[j + 1 :, j + 1 :])
+        M = M - np.outer(M[j], M[j]) / M[j, j]
+    return True
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_the_schur_matrix_is_at_least_the_exact_one_in_any_units(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((20, 6)) @ rng.standard_normal((6, 6)) * 10.0 ** rng.integers(-4, 9, 6)
+    S = np.cov(X.T) if seed % 5 else random_matrix(seed, 6, "indefinite")
+    S = (S + S.T) / 2
+    deflation = cs.solve_components(S, 3, 2, refine=False)[2].certificate.deflation
+    M = exact(S)
+    for w in exact(deflation.earlier):
+        M = M - np.outer(M @ w, M @ w) / (w @ M @ w)
+    assert is_semidefinite(exact(deflation.apply(cs.Covariance(S)).dense()) - M)
+
+
+@pytest.mark.parametrize("pivot", np.geomspace(1e-15, 1e-9, 13))
+def test_no_pivot_decides_which_problem_is_checked(pivot):
+    """Taking out x0 and x1 leaves nothing of x2, however little of x1 is left after x0."""
+    root = np.array([[1, 0, 0], [1, np.sqrt(pivot), 0], [0, 1, 0], [0, 0, 0.5]])
+    covariance, W, b = cs.Covariance(root @ root.T), np.eye(4)[:2], np.eye(4)[2]
+    written = Deflation.of(covariance, "schur", W)
+    for nudge in (1 - 1e-15, 1 + 1e-15):
+        nudged = cs.Covariance(root @ root.T * np.where(np.eye(4), nudge, 1))
+        is_left = len(written.earlier) == 1
+        assert written.value(nudged, b) == pytest.approx(is_left, abs=1e-3)
+    if pivot < 5e-14:
+        with pytest.raises(cs.CertificateError, match="not independent"):
+            Deflation("schur", W, revision=2).apply(covariance)

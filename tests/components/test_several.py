@@ -23,15 +23,30 @@ variants = pytest.mark.parametrize("options", VARIANTS, ids=str)
 seeds = st.integers(0, 10**6)
 
 
-def assert_certified(S, components):
-    slack = 1e-9 * np.abs(S).max()
-    for solution in components:
-        best = optimum(S, solution.certificate)
+def certified(S, m, k, deflation="schur", refine=True, time_limit=60, **sides):
+    """Solve, and hold each answer against brute force on the problem that was asked for."""
+    components = cs.solve_components(
+        S, m, k, deflation=deflation, refine=refine, time_limit=time_limit, **sides
+    )
+    W, slack = components.loadings, 1e-9 * np.abs(S).max()
+    # Past the rank, a component is predicted by the others, and comes after them.
+    rank = np.count_nonzero(components.adjusted_variance) if deflation == "schur" else m
+    for j, (solution, count) in enumerate(zip(components, np.broadcast_to(k, m), strict=True)):
+        is_joint = refine and j < rank > 1
+        others = np.delete(W[:rank], j, axis=0) if is_joint else W[:j]
+        ridge = 1e-6
+        if deflation == "generalized" and len(others):
+            ridge = solution.certificate.deflation.ridge
+            assert ridge in (1e-6, 1e-2)
+        best = optimum(S, count, others, deflation, ridge, **sides)
+        assert len(solution.support) <= count
         assert solution.value <= best + slack
         assert best <= solution.upper_bound + slack / 100
         assert cs.verify(S, solution.certificate) <= solution.upper_bound + slack
+        assert (solution.reason is None) == (solution.status == "optimal")
         if solution.status == "optimal":
             assert solution.value >= best - 1e-6 * abs(best) - slack
+    return components
 
 
 def factors(n, p, sizes, seed=0):
@@ -58,8 +73,7 @@ def test_mtcars_beats_the_published_packages():
 @pytest.mark.parametrize("kind", KINDS)
 def test_certificates_agree_with_brute_force(kind, options):
     S = random_matrix(3, 8, kind)
-    components = cs.solve_components(S, 3, [3, 2, 3], **options)
-    assert_certified(S, components)
+    components = certified(S, 3, [3, 2, 3], **options)
     if kind in ("noise", "spiked", "correlation"):
         assert all(each.status == "optimal" for each in components)
 
@@ -67,14 +81,13 @@ def test_certificates_agree_with_brute_force(kind, options):
 @given(seeds, st.sampled_from(VARIANTS), st.lists(st.integers(1, 4), min_size=2, max_size=3))
 def test_random_problems_are_certified(seed, options, ks):
     S = random_matrix(seed, 9)
-    assert_certified(S, cs.solve_components(S, len(ks), ks, **options))
+    certified(S, len(ks), ks, **options)
 
 
 @pytest.mark.parametrize("refine", [False, True])
 @pytest.mark.parametrize("S", [[[1.0, 0.5], [0.5, -1.0]], [[0.0, 1.0], [1.0, 0.0]]])
 def test_proofs_verify_when_only_negative_variance_is_left(S, refine):
-    components = cs.solve_components(S, 2, 2, refine=refine)
-    assert_certified(S, components)
+    components = certified(S, 2, 2, refine=refine)
     np.testing.assert_allclose(components.explained_variance, np.linalg.eigvalsh(S)[::-1])
 
 
@@ -82,8 +95,7 @@ def test_proofs_verify_when_only_negative_variance_is_left(S, refine):
 @pytest.mark.parametrize("sides", [{"include": [6]}, {"exclude": [0, 2]}, {"nonnegative": True}])
 def test_side_constraints_hold_for_every_component(sides, options):
     S = random_matrix(2, 8, "correlation")
-    components = cs.solve_components(S, 3, 3, **sides, **options)
-    assert_certified(S, components)
+    components = certified(S, 3, 3, **sides, **options)
     for solution in components:
         assert solution.status == "optimal"
         assert "nonnegative" not in sides or solution.loadings.min() >= 0
@@ -146,8 +158,7 @@ def test_lq_budgets(method):
 @pytest.mark.parametrize("k", [2, 6])
 def test_more_components_than_the_rank(k, options):
     S = random_matrix(0, 6, "low_rank")
-    components = cs.solve_components(S, 5 if k == 6 else 3, k, **options)
-    assert_certified(S, components)
+    components = certified(S, 5 if k == 6 else 3, k, **options)
     assert components.explained_variance.min() >= -1e-12
     if k == 6:
         expected = np.linalg.eigvalsh(S)[:0:-1]
@@ -160,8 +171,7 @@ def test_more_components_than_the_rank(k, options):
 @variants
 @pytest.mark.parametrize("S", [np.zeros((3, 3)), np.eye(3), -np.eye(3), np.ones((3, 3))])
 def test_degenerate_matrices(S, options):
-    components = cs.solve_components(S, 3, 1, **options)
-    assert_certified(S, components)
+    components = certified(S, 3, 1, **options)
     assert np.isfinite(components.summary().select_dtypes("number").drop(columns="gap")).all(
         axis=None
     )
@@ -209,9 +219,9 @@ def test_wide_data_with_unequal_k(kind):
 @variants
 def test_no_time_still_gives_valid_bounds(options):
     S = random_matrix(0, 10, "noise")
-    components = cs.solve_components(S, 3, 3, time_limit=0, **options)
-    assert_certified(S, components)
-    assert all(each.gap < 0.9 for each in components if options.get("deflation") != "orthogonal")
+    components = certified(S, 3, 3, time_limit=0, **options)
+    assert max(each.gap for each in components) < 0.9
+    assert max(each.upper_bound for each in components) <= np.linalg.eigvalsh(S)[-1] * (1 + 1e-9)
     assert "time_limit" in [each.status for each in components]
 
 
@@ -268,16 +278,15 @@ def test_bad_requests(arguments, message, pitprops):
 
 
 @pytest.mark.parametrize("refine", [True, False])
-@pytest.mark.parametrize("include", [None, [0]])
+@pytest.mark.parametrize("include", [[], [0]])
 def test_nonnegative_components_keep_out_an_excluded_variable(refine, include):
     rng = np.random.default_rng(1)
     S = np.cov((rng.normal(size=(80, 8)) @ rng.normal(size=(8, 8))).T)
     for j in range(1, 8):
-        components = cs.solve_components(
+        components = certified(
             S, 2, 2, include=include, exclude=[j], nonnegative=True, refine=refine
         )
         assert not components.loadings[:, j].any()
-        assert_certified(S, components)
 
 
 @pytest.mark.parametrize("method", METHODS)
