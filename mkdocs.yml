@@ -40,6 +40,7 @@ nav:
       - algorithms/sdp.md
       - algorithms/cardinality.md
       - algorithms/lq.md
+      - algorithms/components.md
       - theory.md
   - Certificates:
       - certificates/index.md

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import linalg
 from sklearn import datasets, decomposition
 from sklearn.preprocessing import scale
 
@@ -18,6 +19,11 @@ from cvxspca.base.arrays import Floats
 from cvxspca.components.plan import METHODS
 
 COMPONENTS = 3
+_MEASURES = {
+    "adjusted": "peer's adjusted",
+    "span": "peer's span",
+    "span, generalized": "peer's span",
+}
 FROM_FOLDER = ("spambase", "communities", "eisen2", "stocks", "colon", "lymphoma")
 
 
@@ -54,6 +60,13 @@ def _share(X: Floats, W: Floats) -> float:
     return float(((X @ np.linalg.pinv(W) @ W) ** 2).sum() / (X**2).sum())
 
 
+def _adjusted(X: Floats, W: Floats) -> float:
+    """Return the adjusted share of unit loadings, with the strongest scores taken first."""
+    scores = X @ (W / np.linalg.norm(W, axis=1, keepdims=True)).T
+    triangle = linalg.qr(scores, mode="economic", pivoting=True)[1]
+    return float((triangle.diagonal() ** 2).sum() / (X**2).sum())
+
+
 def _scikit_learn(X: Floats, alpha: float) -> Floats:
     with warnings.catch_warnings(action="ignore"):
         return decomposition.SparsePCA(COMPONENTS, alpha=alpha, random_state=0).fit(X).components_
@@ -84,14 +97,17 @@ def _against(name: str, X: Floats, peer: str, fit: Callable[[], Floats]) -> dict
     theirs, W = timed(fit)
     ks = np.count_nonzero(W, axis=1).tolist()
     ours, model = timed(lambda: cs.SparsePCA(COMPONENTS, ks, time_limit=10).fit(X))
+    widest = cs.SparsePCA(COMPONENTS, ks, deflation="generalized", time_limit=2).fit(X)
     return {
         "data": name,
         "n x p": f"{len(X)} x {X.shape[1]}",
         "peer": peer,
         "non-zeros": ", ".join(map(str, ks)),
-        "peer's variance": f"{_share(X, W):.4f}",
-        "variance": f"{_share(X, model.components_):.4f}",
-        "bound on any set": f"{model.total_bound_ / model.result_.total_variance:.4f}",
+        "peer's adjusted": f"{_adjusted(X, W):.4f}",
+        "adjusted": f"{_adjusted(X, model.components_):.4f}",
+        "peer's span": f"{_share(X, W):.4f}",
+        "span": f"{_share(X, model.components_):.4f}",
+        "span, generalized": f"{_share(X, widest.components_):.4f}",
         "proven": f"{sum(each.status == 'optimal' for each in model.solutions_)} of {COMPONENTS}",
         "peer's time": theirs,
         "time": ours,
@@ -113,27 +129,36 @@ def _peers(context: Context) -> Table:
         )
         for peer in dict.fromkeys(row["peer"] for row in rows)
     }
+    wins = [
+        f"{ours} in {sum(float(row[ours]) >= float(row[theirs]) for row in rows)}"
+        for ours, theirs in _MEASURES.items()
+    ]
     method = (
-        "Three components, each with as many non-zeros as the peer's. Variance is the share in the "
-        "span of the loadings. The tuning of scikit-learn's penalty is not timed. A matrix from "
-        "the data folder becomes rows that have it as their covariance. abess gets zero rows "
-        "added to wide data, which it cannot take otherwise. Only cvxspca makes proofs."
+        "Three components, each with as many non-zeros as the peer's. Adjusted is the share of "
+        "variance that the scores explain with their overlap counted once, and span is the share "
+        "in the span of the loadings. The time is that of the default deflation. The tuning of "
+        "scikit-learn's penalty is not timed. A matrix from the data folder becomes rows that have "
+        "it as their covariance. abess gets zero rows added to wide data, which it cannot take "
+        f"otherwise. Only cvxspca makes proofs. Of {len(rows)} rows, cvxspca matches or beats the "
+        f"peer as follows: {'; '.join(wins)}."
     )
     return Table("Against other estimators", method, rows, ratios)
 
 
 def _deflations(context: Context) -> Table:
-    variants = {"default": {}} | {name: {"deflation": name, "refine": False} for name in METHODS}
+    variants = {name: {"deflation": name} for name in METHODS}
+    variants["schur, not refined"] = {"refine": False}
     rows = []
     for name, S in context.matrices().items():
         row: dict[str, Any] = {"matrix": name}
         for label, options in variants.items():
             components = cs.solve_components(S, COMPONENTS, 4, time_limit=2, **options)
-            row[label] = f"{components.explained_variance_ratio.sum():.5f}"
+            shares = components.adjusted_variance_ratio, components.explained_variance_ratio
+            row[label] = " / ".join(f"{share.sum():.4f}" for share in shares)
         rows.append(row | {"bound": f"{components.total_bound / components.total_variance:.5f}"})
     method = (
-        "The share of variance in the span of three components of four variables. The default is "
-        "generalized deflation with refinement."
+        "The adjusted share of variance, and then the share in the span, of three components of "
+        "four variables. The default is schur. The bound is on the span of any such set."
     )
     return Table("Deflations", method, rows, {})
 

@@ -4,8 +4,6 @@ Its rounding error is bounded variable by variable, so that a variable in huge u
 precision once it has been taken out. docs/certificates/deflation.md derives the margins.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from cvxspca.base.arrays import EPS, Floats, Ints
@@ -46,6 +44,9 @@ def magnitudes(covariance: Covariance, rows: Ints) -> Floats:
     deviations = np.sqrt(np.abs(covariance.diagonal)) * (1 + 1e-9)
     if is_plain(covariance):
         return np.asarray(deviations)
+    if not covariance.is_dense and covariance.sample and covariance.sample.missing != "pairwise":
+        # Sparse data less its means: a Gram matrix too, but for the rounding error in those.
+        return np.asarray(np.sqrt(deviations**2 + 8 * covariance.entry_error))
     if covariance.is_dense and not covariance.entry_error:
         blocks = (rows[start : start + 256] for start in range(0, len(rows), 256))
         if all(
@@ -76,10 +77,15 @@ def residual(covariance: Covariance, W: Floats, L: Floats, error: float) -> Cova
     if isinstance(held, Factored):
         F = held.factor - L.T @ (W[:, used] @ held.factor[used])
         F[direct] = columns.T @ held.factor[used]
-        off = float(np.linalg.norm(rounding * size + slip)) + drift
-        share = min(max(off / largest, 4 * EPS), 1e-8)
+        # A large slip is charged to its own variable, which has been taken out.
+        own = np.flatnonzero(slip > 1e-11 * largest)
+        errors = rounding * size + np.where(slip > 1e-11 * largest, 0.0, slip)
+        off = float(np.linalg.norm(errors)) + drift
+        share = min(max(off, slip.max()) / largest + 4 * EPS, 1e-8)
         F *= 1 + share
-        return covariance.with_storage(replace(held, factor=F, shift=off**2 * (1 + 1 / share)))
+        axes, factor = np.equal.outer(np.arange(len(F)), own).astype(float), 2 + 2 / share
+        raised = np.diag(factor * len(own) * slip[own] ** 2)
+        return covariance.with_storage(Factored(F, axes, raised, factor * off**2))
 
     WS = times(W, covariance)
     half = L.T @ (WS @ W.T @ L / 2 - WS)

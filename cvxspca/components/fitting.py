@@ -232,7 +232,7 @@ class _Fitting:
         if len(others) and method == "generalized":
             b = self._guess(problem, others, monitor) if b is None else b
             return most_added(self.local, problem, others, b, request, monitor)
-        if b is not None:  # its value may be a little below the best on its own support
+        if len(others):  # room for the margin of the deflation, and for a b just short of the best
             request = replace(request, gap=0.7 * request.gap, start=b)
         if len(others) and method == "orthogonal":
             return best_orthogonal(covariance, problem, others, request, monitor)

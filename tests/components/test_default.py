@@ -103,6 +103,7 @@ def test_ctrl_c_keeps_feasible_components(monkeypatch):
     monkeypatch.setattr(Monitor, "report", lambda monitor, _: monitor.interrupt())
     S = random_matrix(0, 120, "noise")
     components = cs.solve_components(S, 3, 6)
+    monkeypatch.undo()
     assert [each.status for each in components] == ["interrupted"] * 3
     assert np.linalg.matrix_rank(components.loadings) == 3
     assert (np.array(cs.verify(S, components.certificate)) >= [e.value for e in components]).all()
