@@ -2,11 +2,10 @@
 
 import warnings
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 
 from cvxspca.api.components import solve_components
 from cvxspca.api.cross_validation import cross_validate
@@ -54,6 +53,8 @@ class SparsePCACV(Decomposition):
     3
     """
 
+    __metadata_request__fit: ClassVar = {"groups": True}  # as a splitter by groups asks for them
+
     def __init__(
         self,
         n_components: int = 1,
@@ -99,7 +100,7 @@ class SparsePCACV(Decomposition):
         X : array, data frame, SciPy sparse matrix or AnnData
             Observations in rows.
         y, groups : array, optional
-            Passed to a splitter. With metadata routing, a splitter that needs `groups` gets them.
+            Passed to a splitter. With metadata routing, `groups` is requested by default.
         sample_weight : array of shape (n,), optional
             A row of weight 3 counts as three rows.
         """
@@ -122,12 +123,3 @@ class SparsePCACV(Decomposition):
         shared |= {"gap": self.gap, "time_limit": limit, "progress": self.progress}
         self._keep(solve_components(covariance, k=self.k_, **shared))
         return self
-
-    def get_metadata_routing(self) -> MetadataRouter:
-        """Tell scikit-learn that `fit` hands on what its splitter asks for."""
-        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
-        if hasattr(self.cv, "get_n_splits"):
-            router.add(
-                splitter=self.cv, method_mapping=MethodMapping().add(caller="fit", callee="split")
-            )
-        return router

@@ -129,14 +129,14 @@ def test_the_schur_matrix_is_at_least_the_exact_one_in_any_units(seed):
 
 @pytest.mark.parametrize("pivot", np.geomspace(1e-15, 1e-9, 13))
 def test_no_pivot_decides_which_problem_is_checked(pivot):
-    """Taking out x0 and x1 leaves nothing of x2, however little of x1 is left after x0."""
+    """Taking out x1 as well as x0 leaves nothing of x2. The rows that are written say which."""
     root = np.array([[1, 0, 0], [1, np.sqrt(pivot), 0], [0, 1, 0], [0, 0, 0.5]])
     covariance, W, b = cs.Covariance(root @ root.T), np.eye(4)[:2], np.eye(4)[2]
     written = Deflation.of(covariance, "schur", W)
     for nudge in (1 - 1e-15, 1 + 1e-15):
         nudged = cs.Covariance(root @ root.T * np.where(np.eye(4), nudge, 1))
         is_left = len(written.earlier) == 1
-        assert written.value(nudged, b) == pytest.approx(is_left, abs=1e-3)
+        assert written.value(nudged, b) == pytest.approx(float(is_left), abs=1e-3)
     if pivot < 5e-14:
         with pytest.raises(cs.CertificateError, match="not independent"):
             Deflation("schur", W, revision=2).apply(covariance)
