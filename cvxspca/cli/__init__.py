@@ -10,7 +10,7 @@ from contextlib import redirect_stdout
 from importlib import import_module
 
 from cvxspca.base.errors import CvxspcaError
-from cvxspca.cli.flags import respell
+from cvxspca.cli.flags import spelled
 from cvxspca.cli.parser import build_parser
 
 BAD_INPUT, INTERRUPTED, CLOSED_PIPE = 2, 130, 141  # the last two as a shell reports the signals
@@ -29,6 +29,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:  # the process is ours, and importing Numba makes no garbage to look for
         gc.set_threshold(50_000)
         atexit.register(gc.freeze)
+        # Solvers print from C. Only what goes through sys.stdout reaches standard output.
+        sys.stdout = open(os.dup(1), "w", encoding=sys.stdout.encoding)  # noqa: SIM115
+        os.dup2(2, 1)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -46,7 +49,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return _fail("interrupted before there was a result", INTERRUPTED)
     except CvxspcaError as error:
-        return _fail(respell(str(error)))
+        return _fail(spelled(error.message))
     except OSError as error:
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except MemoryError:

@@ -1,15 +1,14 @@
-"""Read the values of flags, and respell the library's keywords as flags."""
+"""Read the values of flags, and show the library's remedies as flags."""
 
 import csv
 import json
-import re
 import shlex
 import unicodedata
 from argparse import ArgumentTypeError
-from ast import literal_eval
 from typing import Any
 
-_KEYWORD = re.compile(r"""`(\w+)=(NAME|False|\d+|'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")`""")
+from cvxspca.base.errors import Message, Remedy
+
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
@@ -55,18 +54,18 @@ def setting(text: str) -> tuple[str, Any]:
         return name, value
 
 
-def respell(message: str) -> str:
-    """Turn each `keyword=value` in a message into the flag that means the same."""
-    return _KEYWORD.sub(lambda match: _flag(match[1].replace("_", "-"), match[2]), message)
+def spelled(message: str) -> str:
+    """Return an error's message or a note, with each remedy as the flag that means the same."""
+    return Message(message).spelled(_flag)
 
 
-def _flag(name: str, literal: str) -> str:
-    if literal == "False":
-        return f"--no-{name}"
-    value = literal if literal == "NAME" else str(literal_eval(literal))
+def _flag(remedy: Remedy) -> str:
+    name, value = remedy.keyword.replace("_", "-"), remedy.value
+    if isinstance(value, bool):
+        return f"--{name}" if value else f"--no-{name}"
     if name == "kind":
         return f"--{value}"
-    if name == "ignore" and "," in value:
-        value = f'"{value}"'
-    shown = f"'{value}'" if name == "decimal" else shlex.quote(value)
-    return f"--{name}{'=' if value.startswith('-') else ' '}{shown}"
+    items = map(str, value) if isinstance(value, list) else ["NAME" if value is ... else str(value)]
+    text = ",".join(f'"{item}"' if name == "ignore" and "," in item else item for item in items)
+    shown = f"'{text}'" if name == "decimal" else shlex.quote(text)
+    return f"--{name}{'=' if text.startswith('-') else ' '}{shown}"

@@ -9,7 +9,7 @@ import numpy as np
 
 from cvxspca.base.errors import InputError
 from cvxspca.base.printing import counted, listed
-from cvxspca.cli.flags import respell
+from cvxspca.cli.flags import spelled
 from cvxspca.covariance import Covariance
 from cvxspca.datasets import pitprops_covariance
 from cvxspca.tables import Table, read_table
@@ -17,6 +17,7 @@ from cvxspca.tables import Table, read_table
 _READING = (
     *("kind", "header", "last_row", "labels", "columns", "ignore"),
     *("transpose", "na", "separator", "decimal", "encoding", "sheet"),
+    *("skip_rows", "keep_rows", "repeated"),
 )
 
 
@@ -30,15 +31,16 @@ class Source:
     missing: str
 
     @classmethod
-    def read(cls, options: Namespace) -> Self:
-        """Read the input that the flags describe."""
+    def read(cls, options: Namespace, exclude: Any = None, **reading: Any) -> Self:
+        """Read the input that the flags describe, with further keywords for `read_table`."""
         given = {name: getattr(options, name) for name in _READING}
         given = {name: value for name, value in given.items() if value is not None}
         if options.input == "pitprops" and not Path(options.input).is_file():
             table = _pitprops(given)
         else:
-            table = read_table(options.input, memory_map=True, **given)
-        covariance = table.covariance(options.standardize, options.missing)
+            table = read_table(options.input, memory_map=True, **(given | reading))
+        exclude = exclude or getattr(options, "exclude", None)
+        covariance = table.covariance(options.standardize, options.missing, exclude=exclude)
         return cls(table, covariance, options.standardize, options.missing)
 
     def require_data(self, flag: str) -> None:
@@ -55,9 +57,9 @@ class Source:
 
     def notes(self) -> list[str]:
         """Say what was left out or changed on the way to the matrix."""
-        notes = [respell(note) for note in self.table.notes]
+        notes = [spelled(note) for note in self.table.notes]
         if self.rows_used and self.missing != "error":
-            gaps = self.table.rows[np.isnan(self.table.values).any(axis=1)].tolist()
+            gaps = self.table.rows[np.unique(self.table.gaps()[0])].tolist()
             if gaps and self.missing == "drop":
                 used = counted(self.rows_used, "row")
                 notes.append(f"{used} used; dropped for missing values: row {listed(gaps)}")

@@ -1,188 +1,167 @@
 """Give each column its role: a variable, the row labels, or set aside with a note."""
 
 import re
-import unicodedata
 from collections import Counter
-from dataclasses import dataclass
-from itertools import takewhile
+from collections.abc import Sequence
+from dataclasses import astuple
 
 import numpy as np
 
-from cvxspca.base.errors import InputError
+from cvxspca.base.errors import InputError, Message, Remedy
 from cvxspca.base.printing import counted, listed
-from cvxspca.tables.grid import Grid, quoted
-from cvxspca.tables.options import Options
-from cvxspca.tables.spelling import resembles_number
+from cvxspca.tables.grid import Grid, Options, doubt
+from cvxspca.tables.spelling import resembles_number, tidy
 
 # What pandas and R call a column of row labels that had no name.
 _UNNAMED = re.compile(r"(Unnamed: \d+|__index_level_\d+__|\.\.\.1)?")
 _IDENTIFIER = re.compile(r"(?i:(.*[\W_])?id|index|idx|row|rownames|nr\.?|no\.|#)|.*[a-z](ID|Id)")
-_COUNTER_ROWS = 10  # fewer rows than this may count 1, 2, 3, ... by chance
 
 
-@dataclass(frozen=True)
-class Roles:
-    """Columns by position. `numeric` also has the clean columns that the caller left out."""
-
-    names: list[str]
-    variables: list[int]
-    numeric: list[int]
-    labels: int | None
-    empty: bool  # whether a column has a name and nothing else
-
-
-def tidy(cell: str) -> str:
-    """Spell a name in one way, on one line and without control characters."""
-    if cell.isascii() and cell.isprintable():
-        return cell.strip()
-    return " ".join(re.sub(r"[\0-\x1f\x7f-\x9f]", " ", unicodedata.normalize("NFC", cell)).split())
-
-
-def assign_roles(grid: Grid, options: Options) -> Roles:
-    """Decide on every column, and add to the grid's notes whatever was not analysed."""
-    given = [tidy(name) for name in grid.header or []]
-    given = ["" if _UNNAMED.fullmatch(name) else name for name in given]
+def assign_roles(grid: Grid, options: Options) -> None:
+    """Give the grid its names, labels and variables, and a note on each other column."""
+    given = ["" if _UNNAMED.fullmatch(name) else name for name in map(tidy, grid.header or [])]
     given += [""] * (grid.values.shape[1] - len(given))
-    empty = np.isnan(grid.values[0])  # most columns are cleared by their first row
-    for j in np.flatnonzero(empty).tolist():
-        empty[j] = j not in grid.words and np.isnan(grid.values[:, j]).all()
-    present = [j for j in range(len(given)) if given[j] or not empty[j]] or [0]
+    # A margin has neither names nor cells.
+    kinds = {j: "" if grid.pure else _kind(grid, j, given) for j in range(len(given))}
+    grid.kinds = kinds = {j: kind for j, kind in kinds.items() if given[j] or kind != "empty"}
     names = [name or f"column {j + 1}" for j, name in enumerate(given)]
-    if not grid.header:
-        for count, j in enumerate(j for j in present if not _is_text(grid, j)):
-            names[j] = f"x{count}"
-    chosen, ignored = _find(options.columns, names), _find(options.ignore, names)
-    free = [j for j in present if j not in chosen and not empty[j]]
-    labels = _label_column(grid, options, given, names, free, present[0])
-    levels = _index_levels(grid, given, present) if labels == present[0] else []
-    aside: dict[str, list[str]] = {}
-    variables, numeric = [], []
-    for j in present:
-        unwanted = j in ignored or (chosen and j not in chosen)
-        if j == labels or (j < grid.index and j not in chosen):
-            continue
-        if not empty[j] and j not in grid.words:
-            numeric.append(j)
-        if unwanted:
-            aside.setdefault("left out on request", []).append(names[j])
-        elif j in levels and j not in chosen:
-            aside.setdefault("set aside as identifiers", []).append(names[j])
-        elif reason := _reason_to_omit(grid, j, names[j], bool(empty[j]), j in chosen):
-            aside.setdefault(f"set aside as {reason}", []).append(names[j])
-        else:
-            variables.append(j)
-    if labels is not None:
-        name = repr(given[labels]) if given[labels] else f"column {labels + 1}"
+    for count, j in enumerate(j for j in kinds if not grid.header and kinds[j] != "text"):
+        names[j] = f"x{count}"
+    if grid.header and (extra := [j for j in kinds if j >= len(grid.header)]):
+        filled = grid.rows[~np.isnan(grid.values[:, extra]).all(axis=1)][:1].tolist()
+        raise uneven(grid, min(filled + [grid.words[j].row for j in extra if j in grid.words]))
+    grid.names = names = numbered(names) if options.repeated == "number" else names
+    chosen, aside = find(options.columns, names), set()
+    if not options.transpose:
+        chosen = chosen or find(options.variables, names)
+        aside = find([name for name in options.aside if name not in grid.aside], names)
+    for j in aside:
+        grid.aside[names[j]] = np.array(_text(grid, j) if j in grid.words else grid.values[:, j])
+    unwanted = find(options.ignore, names) | ((kinds.keys() if chosen else aside) - chosen)
+    if (label := _label_column(grid, options, given, chosen, unwanted)) is not None:
+        grid.labels = _text(grid, label)
+        name = repr(names[label]) if given[label] else f"column {label + 1}"
         grid.notes.append(f"row labels from {name}")
-    grid.notes += [f"{reason}: {listed(columns)}" for reason, columns in aside.items()]
-    _require_variables(grid, [names[j] for j in variables], variables)
-    if variables[0] == present[0] and not chosen and _counts(grid, present[0]):
-        grid.notes.append(
-            f"{names[present[0]]!r} rises by 1 in each row and was analysed; "
-            f"`labels={names[present[0]]!r}` makes it the row labels"
+        kinds[label] = "labels"
+    omitted = dict[str, list[str]]()
+    for j, kind in kinds.items():
+        if j == label or (j < grid.index and j not in chosen):
+            continue
+        if j in unwanted or (kind and j not in chosen):
+            reason = "left out on request" if j in unwanted else f"set aside as {kind}"
+            omitted.setdefault(reason, []).append(names[j])
+        elif j in grid.words:
+            raise _not_a_number(grid, j)
+        else:
+            grid.variables.append(j)
+    grid.notes += [f"{reason}: {listed(which)}" for reason, which in omitted.items()]
+    if not grid.variables:
+        raise InputError(f"no column of numbers is left ({'; '.join(grid.notes)})")
+    if (j := grid.variables[0]) == min(kinds) and not (chosen or grid.pure) and _counts(grid, j):
+        start = f"{names[j]!r} rises by 1 in each row and was analysed; "
+        grid.notes.append(Message(start, Remedy("labels", names[j]), " makes it the row labels"))
+
+
+def find(wanted: Sequence[str], names: Sequence[str]) -> set[int]:
+    """Return the positions of these names, which must all be there."""
+    tidied = set(map(tidy, wanted))
+    if absent := sorted(tidied.difference(names)):
+        raise InputError(
+            f"it has no column {listed(list(map(repr, absent)))}, only {listed(names)}"
         )
-    return Roles(names, variables, numeric, labels, bool(empty[present].any()))
+    return {j for j, name in enumerate(names) if name in tidied}
 
 
-def _find(wanted: tuple[str, ...], names: list[str]) -> set[int]:
-    position = {name: j for j, name in enumerate(names)}
-    for name in wanted:
-        if tidy(name) not in position:
-            raise InputError(f"it has no column {name!r}, only {listed(names)}")
-    return {position[tidy(name)] for name in wanted}
+def numbered(names: Sequence[str]) -> list[str]:
+    """Return a, a.1, a.2 for a, a, a."""
+    seen, result = Counter[str](), []
+    for name in names:
+        result.append(f"{name}.{seen[name]}" if seen[name] else name)
+        seen[name] += 1
+    return result
 
 
-def _label_column(
-    grid: Grid, options: Options, given: list[str], names: list[str], free: list[int], first: int
-) -> int | None:
-    if options.labels is not None:
-        return None if options.labels is False else _find((options.labels,), names).pop()
-    if first in free and len(free) + len(options.columns) > 1:
-        unnamed = grid.header is not None and not given[first]
-        numbered = _counts(grid, first) and grid.values[0, first] in (0, 1)
-        if unnamed or grid.index or numbered or _is_identifier(grid, first, given[first]):
-            return first
-    texts = (j for j in free if j in grid.texts and _is_text(grid, j))
-    return next((j for j in texts if j == first or _is_distinct(grid, j)), None)
+def uneven(grid: Grid, row: int) -> InputError:
+    """Return the error for a row with too few or too many cells."""
+    lengths = dict(zip(grid.rows.tolist(), grid.lengths.tolist(), strict=True))
+    usual = next((at for at in lengths if lengths[at] != lengths[row]), row)
+    model = (
+        f"the header has {len(grid.header)}" if grid.header else f"row {usual} has {lengths[usual]}"
+    )
+    return InputError(f"row {row} has {counted(lengths[row], 'cell')}, but {model}")
 
 
-def _index_levels(grid: Grid, given: list[str], present: list[int]) -> list[int]:
-    """Return the nameless columns of whole numbers that pandas writes before the named ones."""
-    leading = list(takewhile(lambda j: not given[j], present))
-    if len(leading) == len(present):
-        return []
-    return [j for j in leading if j not in grid.words and not (grid.values[:, j] % 1 > 0).any()]
+def _not_a_number(grid: Grid, j: int) -> InputError:
+    row, (word, *_), count = astuple(grid.words[j])
+    cause = f"row {row}, column {grid.names[j]!r}: {word[:40]!r} is not a number"
+    cause += f" (one of {count:,} such cells)" if count > 1 else ""
+    if grid.lengths is not None and grid.lengths[grid.rows == row] > np.median(grid.lengths):
+        return uneven(grid, row)
+    last = (
+        [Remedy("last_row", row - 1)] if grid.lengths is not None and row == grid.rows[-1] else []
+    )
+    return doubt(cause, *last, na=word[:40], ignore=grid.names[j])
 
 
-def _is_distinct(grid: Grid, j: int) -> bool:
-    return len(grid.texts[j].unique()) == len(grid.rows)
+def _text(grid: Grid, j: int) -> list[str]:
+    """Return a column as it was written, or else its numbers as text."""
+    cells = grid.texts[j].to_pylist() if j in grid.texts else [""] * len(grid.rows)
+    pairs = zip(cells, grid.values[:, j].tolist(), strict=True)
+    return [tidy(cell or "") or ("" if x != x else f"{x:.15g}") for cell, x in pairs]
 
 
 def _counts(grid: Grid, j: int) -> bool:
+    """Whether a column rises by 1, for longer than it would by chance."""
     column = grid.values[:, j]
-    is_likely = len(column) >= _COUNTER_ROWS and column[1] - column[0] == 1
-    return bool(is_likely and (np.diff(column) == 1).all())
+    return bool(len(column) >= 10 and column[1] - column[0] == 1 and (np.diff(column) == 1).all())
 
 
-def _is_identifier(grid: Grid, j: int, name: str) -> bool:
-    return bool(_IDENTIFIER.fullmatch(name)) and not (grid.values[:, j] % 1 > 0).any()
-
-
-def _is_text(grid: Grid, j: int) -> bool:
-    """Tell text from measurements of which many are written as "n.d." or "<0.01"."""
-    words = grid.words.get(j)
-    if words is None or resembles_number(words.first):
-        return False
-    numbers = np.count_nonzero(~np.isnan(grid.values[:, j]))
-    return bool(words.count > numbers * (1 if j == 0 else 10))
-
-
-def _reason_to_omit(grid: Grid, j: int, name: str, empty: bool, chosen: bool) -> str | None:
-    if empty and chosen:
-        raise InputError(f"column {name!r} is empty")
-    if not chosen:
-        if empty or _is_text(grid, j):
-            return "empty" if empty else "text"
-        if _is_identifier(grid, j, name) or (name == f"column {j + 1}" and _counts(grid, j)):
-            return "identifiers"
+def _kind(grid: Grid, j: int, given: list[str]) -> str:
+    """Return what a column holds if that is not measurements, and else ""."""
+    column = grid.values[:, j]
     if words := grid.words.get(j):
-        others = f" (one of {words.count:,} such cells)" if words.count > 1 else ""
-        last = words.row == grid.rows[-1]
-        raise InputError(
-            f"row {words.row}, column {name!r}: {quoted(words.first)} is not a number{others}; "
-            f"mend it, mark it as missing with `na={quoted(words.first)}`, "
-            + (f"end the table with `last_row={words.row - 1}`, " if last else "")
-            + f"or leave the column out with `ignore={name!r}`"
-        )
-    return None
+        numbers = column[~np.isnan(column)]
+        flawed = list(map(resembles_number, words.kinds))
+        # Measurements have many numbers and a few codes such as "n.d."; categories do not.
+        varied = len(words.kinds) >= len(np.unique(numbers)) and 4 * words.count >= len(numbers)
+        many = words.count > len(numbers) * (10 if j else 1)
+        if (varied or many) and not (flawed[0] and np.mean(flawed) > 0.5):
+            return "text"
+    elif np.isnan(column[0]) and np.isnan(column).all():
+        return "empty"
+    nameless = grid.header and not given[j]
+    level = nameless and not words and not any(given[:j]) and any(given)  # of a pandas index
+    if level or _IDENTIFIER.fullmatch(given[j]) or (nameless and _counts(grid, j)):
+        return "" if (column % 1 > 0).any() else "identifiers"
+    return ""
 
 
-def _require_variables(grid: Grid, names: list[str], variables: list[int]) -> None:
-    if not names:
-        raise InputError(f"no column of numbers is left ({'; '.join(grid.notes)})")
-    name, count = Counter(names).most_common(1)[0]
-    if count > 1:
-        places = [j + 1 for j, other in zip(variables, names, strict=True) if other == name]
-        raise InputError(f"columns {listed(places)} are all called {name!r}; rename them")
+def _label_column(
+    grid: Grid, options: Options, given: list[str], chosen: set[int], unwanted: set[int]
+) -> int | None:
+    if options.labels is not None or grid.pure:
+        return min(find([options.labels], grid.names)) if options.labels else None
+    j, kinds, n = min(grid.kinds, default=0), grid.kinds, len(grid.rows)
+    if j not in chosen and sum(kind != "empty" for kind in kinds.values()) > 1:
+        counter = _counts(grid, j) and grid.values[0, j] in (0, 1)
+        marked = kinds[j] or grid.index or (grid.header and not given[j])
+        if kinds[j] != "empty" and (marked or counter):
+            return j
+        if grid.header and j not in unwanted and _could_be_names(grid, j, options.transpose):
+            cause = f"column {given[j]!r} holds distinct whole numbers, and could be names or data"
+            raise doubt(cause, Remedy("labels", given[j]), labels=False)
+    texts = (j for j in sorted(grid.texts.keys() - chosen) if kinds.get(j) == "text")
+    return next((j for j in texts if len(grid.texts[j].unique()) == n), None)
 
 
-def require_even_rows(grid: Grid, roles: Roles | None = None) -> None:
-    """Refuse a row with more cells than the header or, given the roles, too few for them."""
-    if grid.lengths is None:
-        return
-    if roles is None:
-        width = len(grid.header) if grid.header else grid.values.shape[1]
-        beyond = grid.rows[~np.isnan(grid.values[:, width:]).all(axis=1)][:1].tolist()
-        beyond += [words.row for j, words in grid.words.items() if j >= width]
-        wrong = grid.rows == min(beyond, default=0)
-    else:
-        named = [j for j, name in enumerate(grid.header or []) if name and j not in grid.words]
-        width = max(named + roles.variables) + 1
-        wrong = grid.lengths < width
-    if wrong.any():
-        i = wrong.argmax()
-        model = "the header" if grid.header else f"row {grid.rows[grid.lengths.argmax()]}"
-        raise InputError(
-            f"row {grid.rows[i]} has {counted(grid.lengths[i], 'cell')}, but {model} has "
-            f"{len(grid.header) if grid.header else grid.lengths.max()}"
-        )
+def _could_be_names(grid: Grid, j: int, transpose: bool) -> bool:
+    """Whether a first column holds distinct whole numbers that do not fit the rest."""
+    column, rest = grid.values[:1000, j], grid.values[:1000, j + 1 :]
+    if (column % 1).any() or len(np.unique(column)) < max(3, len(column)):
+        return False
+    if transpose and "text" not in grid.kinds.values():  # the variables would have no names
+        return True
+    # Case numbers have one length, dwarf the measurements, and are not round as amounts are.
+    alike = len(column) >= 10 and np.ptp(np.log10(column.clip(1)) // 1) == 0
+    large = column.min() > 100 * np.nanmax(abs(rest), initial=100)
+    return bool(alike and large and (column % 10 > 0).mean() > 0.5)

@@ -1,34 +1,62 @@
-"""What every file format is read into, before its columns are given their roles."""
+"""What every format is read into, before its rows and columns are given their roles."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from types import SimpleNamespace
+from typing import Any, TypeAlias
 
-from cvxspca.base.arrays import Floats, Ints
+import numpy as np
+
+from cvxspca.base.arrays import Ints
+from cvxspca.base.errors import InputError, Remedy
+
+Options: TypeAlias = SimpleNamespace  # the keywords of `read_table`
+MAX_CELLS = 500_000_000  # 4 GB as floats
 
 
 @dataclass
 class Words:
     """The cells of one column that hold something other than a number."""
 
-    count: int
-    first: str
-    row: int
+    row: int  # of the first
+    kinds: list[str]  # a sample of different ones, from the first on
+    count: int = 0
 
 
 @dataclass
 class Grid:
     """The body of a table. Columns go by position, and rows keep their numbers in the file."""
 
-    values: Floats  # NaN wherever there is no number
+    values: Any  # dense or sparse, with NaN wherever there is no number
     rows: Ints
     header: list[str] | None = None  # with "" for a column that has no name
-    words: dict[int, Words] = field(default_factory=dict)
-    texts: dict[int, Any] = field(default_factory=dict)  # Arrow strings, of possible row labels
     notes: list[str] = field(default_factory=list)
-    lengths: Ints | None = None  # cells in each row, where they can differ
+    words: dict[int, Words] = field(default_factory=dict)
+    texts: dict[int, Any] = field(default_factory=dict)  # Arrow strings, where they may be needed
+    lengths: Any = None  # cells in each row, in the formats that people lay out
     index: int = 0  # leading columns that the file itself marks as row labels
+    labels: list[str] | None = None
+    aside: dict[str, Any] = field(default_factory=dict)
+    pure: bool = False  # the format holds nothing but measurements
+    # The roles of the columns. A kind is "" for measurements.
+    names: list[str] = field(default_factory=list)
+    kinds: dict[int, str] = field(default_factory=dict)
+    variables: list[int] = field(default_factory=list)
 
 
-def quoted(cell: str) -> str:
-    """Show a cell on one short line."""
-    return repr(cell if len(cell) <= 40 else cell[:37] + "...")
+def require_size(cells: float, limit: int = MAX_CELLS) -> None:
+    """Refuse a table before it is loaded."""
+    if cells > limit:
+        raise InputError(f"it has about {cells:,.0f} cells, past the limit of {limit:,}")
+
+
+def take(values: Any, columns: Any) -> Any:
+    """Return columns, without a copy if they are neighbours."""
+    if not (np.diff(columns) == 1).all():
+        return values[:, columns]
+    return values if len(columns) == values.shape[1] else values[:, columns[0] : columns[-1] + 1]
+
+
+def doubt(cause: str, *remedies: Remedy, **more: object) -> InputError:
+    """Return an error that offers each option that would settle it."""
+    offers = [*remedies, *(Remedy(*setting) for setting in more.items())]
+    return InputError(cause, "; give ", *[part for one in offers for part in (" or ", one)][1:])

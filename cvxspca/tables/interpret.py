@@ -1,147 +1,95 @@
 """Take a grid for a covariance matrix or for observations."""
 
+from collections import Counter
 from contextlib import suppress
-from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from cvxspca.base.arrays import Floats
-from cvxspca.base.errors import InputError
-from cvxspca.base.printing import counted, listed
-from cvxspca.tables.columns import Roles, assign_roles, require_even_rows, tidy
-from cvxspca.tables.grid import Grid
-from cvxspca.tables.matrix import (
-    from_triangle,
-    is_incomplete_matrix,
-    lacks_diagonal,
-    looks_symmetric,
-)
-from cvxspca.tables.options import Options
-from cvxspca.tables.table import Table
-from cvxspca.tables.totals import LAST_ROWS, ends_in_totals
+from cvxspca.base.errors import Remedy
+from cvxspca.base.printing import listed
+from cvxspca.covariance import MAX_DENSE
+from cvxspca.tables.columns import assign_roles, find, numbered, uneven
+from cvxspca.tables.grid import Grid, Options, doubt, take
+from cvxspca.tables.matrix import as_matrix
+from cvxspca.tables.summaries import find_summaries
+from cvxspca.tables.table import Table, dense
 
 
 def interpret(source: str, grid: Grid, options: Options) -> Table:
     """Return the table that the grid holds."""
+    X, kind = grid.values, options.kind
+    stored = X if isinstance(X, np.ndarray) else X.data
     for code in options.na:
         with suppress(ValueError):  # a code such as -999 may have been stored as a number
-            grid.values[grid.values == float(code)] = np.nan
-    require_even_rows(grid)
-    roles = assign_roles(grid, options)
-    labels = None if roles.labels is None else _labels(grid, roles.labels)
-    names = [roles.names[j] for j in roles.variables]
-    table = Table(
-        source, "data", _take(grid.values, roles.variables), tuple(names), labels, grid.rows
-    )
-    matrix = None if options.kind == "data" else _as_matrix(table, grid, roles, options)
-    if matrix is None:
-        require_even_rows(grid, roles)
-        if options.kind == "covariance":
-            raise InputError(
-                f"a covariance matrix is square, but it has {counted(len(grid.rows), 'row')} "
-                f"and {counted(len(names), 'column')} of numbers ({listed(names)})"
-            )
-        if options.kind is None and is_incomplete_matrix(table.values):
-            raise InputError(
-                f"it begins like a covariance matrix, but has {len(grid.rows)} rows and "
-                f"{len(names)} columns of numbers; if they are observations, give `kind='data'`"
-            )
-        table = _as_data(table, grid, options)
-    return replace(matrix or table, notes=tuple(grid.notes))
+            stored[stored == float(code)] = np.nan
+    assign_roles(grid, options)
+    if stored is not X:
+        if not X.shape[0] == X.shape[1] <= MAX_DENSE:
+            kind = kind or "data"
+        elif (kind := kind or ("data" if abs(X - X.T).max() > 1e-9 * X.max() else None)) != "data":
+            grid.values = dense(X)
+    matrix = None if kind == "data" else as_matrix(source, grid, forced=kind == "covariance")
+    return matrix or _observations(source, grid, options)
 
 
-def _labels(grid: Grid, j: int) -> list[str]:
-    """Return a column as it was written, or else its numbers as text."""
-    cells = grid.texts[j].to_pylist() if j in grid.texts else [""] * len(grid.rows)
-    numbers = grid.values[:, j].tolist()
-    return [
-        tidy(cell) or ("" if number != number else f"{number:.15g}")
-        for cell, number in zip(cells, numbers, strict=True)
-    ]
+def _observations(source: str, grid: Grid, options: Options) -> Table:
+    names, labels, rows = [grid.names[j] for j in grid.variables], grid.labels, grid.rows
+    X, aside = take(grid.values, grid.variables), grid.aside
+    if grid.lengths is not None:
+        named = [j for j, name in enumerate(grid.header or []) if name and j not in grid.words]
+        if len(short := rows[grid.lengths <= max(named + grid.variables)]):
+            raise uneven(grid, short[0])
+        if summaries := _summaries(X, grid, options):
+            keep = np.delete(np.arange(len(rows)), summaries)
+            X, rows, labels = take(X.T, keep).T, rows[keep], labels and [labels[i] for i in keep]
+            aside = {name: column[keep] for name, column in aside.items()}
+        if options.transpose and not options.columns and (odd := find_summaries(X.T, names)[0]):
+            cause = f"column {names[odd[0]]!r} seems to sum up the others"
+            raise doubt(cause, ignore=[names[j] for j in odd], columns=...)
+    if options.transpose:
+        grid.notes.append("transposed: each row of the file is a variable")
+        X, names, labels = X.T, labels or [f"x{i}" for i in range(len(rows))], names
+        names = numbered(names) if options.repeated == "number" else names
+        rows, taken = np.arange(len(labels)) + 1, find(options.aside, names)
+        aside = {names[j]: dense(X[:, [j]])[:, 0] for j in taken}
+        kept = sorted(find(options.variables, names) or {*range(len(names))} - taken)
+        X, names = take(X, kept), [names[j] for j in kept]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        if options.repeated not in ("mean", "sum"):
+            cause = f"several variables are called {listed(list(map(repr, repeated)))}"
+            raise doubt(cause, *(Remedy("repeated", how) for how in ("number", "mean", "sum")))
+        grid.notes.append(f"the {options.repeated} was taken of repeated: {listed(repeated)}")
+        X, names = _merged(X, names, options.repeated == "mean")
+    if options.variables:
+        X, names = take(X, list(map(names.index, options.variables))), options.variables
+    notes = tuple(grid.notes)
+    return Table(source, "data", X, tuple(names), labels, rows, notes, options.transpose, aside)
 
 
-def _take(values: Floats, columns: list[int]) -> Floats:
-    """Return columns, without a copy if they are neighbours."""
-    together = columns[-1] - columns[0] == len(columns) - 1
-    return values[:, columns[0] : columns[-1] + 1] if together else values[:, columns]
-
-
-def _as_matrix(table: Table, grid: Grid, roles: Roles, options: Options) -> Table | None:
-    """Return the covariance matrix, if the labels, the shape or the caller say it is one."""
-    n = len(table.rows)
-    order = _rows_by_name(table, grid) if grid.header else None
-    if order is not None:
-        if unused := np.delete(table.rows, order).tolist():
-            grid.notes.append(f"left out for naming no variable: row {listed(unused)}")
-        square = _completed(table.values[order], grid, roles)
-        return Table(table.source, "covariance", square, table.names, None, table.rows[order])
-    # A variable that the caller leaves out of a matrix takes its row with it.
-    columns = roles.numeric if len(roles.numeric) == n else roles.variables
-    if len(columns) != n or not {*roles.variables} <= {*columns}:
-        return None
-    given = _take(grid.values, columns)
-    square = _completed(given, grid, roles)
-    if options.kind is None and not looks_symmetric(square):
-        return None
-    if options.kind is None and square is not given and (roles.empty or lacks_diagonal(square)):
-        raise InputError(
-            "it is one triangle of a matrix, and seems to lack the diagonal; add that, "
-            "or give `kind='covariance'` if it is there"
+def _summaries(X: Any, grid: Grid, options: Options) -> list[int]:
+    """Return the rows that sum up the others. One in doubt is an error."""
+    found, sure = find_summaries(X, grid.labels)
+    kept = {*options.keep_rows, *(grid.rows[-5:] if options.last_row else ())}
+    found = [i for i in found if grid.rows[i] not in kept]
+    rows = grid.rows[found].tolist()
+    shown = listed([f"{grid.rows[i]} ({grid.labels[i]})" for i in found] if grid.labels else rows)
+    if found and not sure:
+        skip, keep = (sorted({*rows, *given}) for given in (options.skip_rows, options.keep_rows))
+        cause = f"row {shown} seems to sum up the others"
+        ways = [Remedy("skip_rows", skip)] * (
+            found[0] + len(found) < len(grid.rows) or len(found) > 5
         )
-    keep = np.flatnonzero(np.isin(columns, roles.variables)).tolist()
-    if len(keep) < n:
-        square = square[np.ix_(keep, keep)]
-    names = table.names
-    if table.labels and not grid.header and len(set(table.labels)) == n:
-        names = tuple(table.labels[i] for i in keep)
-    return Table(table.source, "covariance", square, names, None, table.rows[keep])
+        ways += [Remedy("last_row", rows[0] - 1)] * (0 < found[0] >= len(grid.rows) - 5)
+        raise doubt(cause, *ways, keep_rows=keep)
+    grid.notes += [f"row {shown} sums up the others, and was left out"] * bool(found)
+    return found
 
 
-def _completed(square: Floats, grid: Grid, roles: Roles) -> Floats:
-    """Mirror a square table if it is one triangle. Otherwise its rows must all be full."""
-    if (mirrored := from_triangle(square)) is None:
-        require_even_rows(grid, roles)
-        return square
-    grid.notes.append("one triangle, mirrored")
-    return mirrored
+def _merged(X: Any, names: list[str], mean: bool) -> tuple[Any, list[str]]:
+    from scipy import sparse
 
-
-def _rows_by_name(table: Table, grid: Grid) -> list[int] | None:
-    """Return each variable's row, if the row labels repeat the names of the columns."""
-    if not table.labels or all(name.isdigit() for name in table.names):  # pandas counts both ways
-        return None
-    if len(table.labels) > 2 * len(grid.header or ()):
-        return None
-    position = {label.casefold(): i for i, label in enumerate(table.labels)}
-    position |= {label: i for i, label in enumerate(table.labels)}
-    found = [position.get(name, position.get(name.casefold())) for name in table.names]
-    order = [i for i in found if i is not None]
-    if len(order) == len(found):
-        return order
-    in_place = len(found) == len(table.labels) and all(i in (j, None) for j, i in enumerate(found))
-    if len(order) >= len(table.labels) / 2 and not in_place:
-        lacking = [name for name, i in zip(table.names, found, strict=True) if i is None]
-        raise InputError(
-            f"its rows are labelled like a covariance matrix, but there is none for "
-            f"{listed(lacking)}; a triangle needs its diagonal, `ignore=NAME` leaves a column "
-            "out, and `kind='data'` takes the rows for observations"
-        )
-    return None
-
-
-def _as_data(table: Table, grid: Grid, options: Options) -> Table:
-    labels = table.labels
-    if options.last_row is None and grid.lengths is not None:
-        last_labels, last_rows = list((labels or [])[-LAST_ROWS:]), table.rows[-LAST_ROWS:].tolist()
-        if ends_in_totals(table.values, last_labels, last_rows):
-            grid.notes.append(
-                f"row {last_rows[-1]} ({last_labels[-1]}) sums up the others, and was left out"
-            )
-            labels = labels and labels[:-1]
-            table = replace(table, values=table.values[:-1], labels=labels, rows=table.rows[:-1])
-    if not options.transpose:
-        return table
-    grid.notes.append("transposed: each row of the file is a variable")
-    names = tuple(labels or (f"x{i}" for i in range(len(table.rows))))
-    values, rows = table.values.T, np.arange(1, len(table.names) + 1)
-    return Table(table.source, "data", values, names, table.names, rows, transposed=True)
+    place = {name: j for j, name in enumerate(dict.fromkeys(names))}
+    target = np.array([place[name] for name in names])
+    weights = 1 / np.bincount(target)[target] if mean else np.ones(len(names))
+    return X @ sparse.csr_array((weights, (np.arange(len(names)), target))), list(place)

@@ -2,25 +2,32 @@
 
 import os
 from collections.abc import Iterable
-from importlib import import_module
 from pathlib import Path
 from typing import Literal
 
-from cvxspca.base.errors import InputError
-from cvxspca.tables.grid import Grid
+from cvxspca.base.errors import InputError, Remedy
+from cvxspca.base.parameters import whole_number
+from cvxspca.tables import formats
+from cvxspca.tables.grid import Grid, Options
 from cvxspca.tables.interpret import interpret
-from cvxspca.tables.options import Kind, Options
-from cvxspca.tables.table import Table
+from cvxspca.tables.spelling import tidy
+from cvxspca.tables.table import Kind, Table
 
-# Each reader's library is imported only for its own format. Any other ending is read as text.
-_READERS = {
-    ".xlsx": ("sheets", "read_workbook"),
-    ".xlsm": ("sheets", "read_workbook"),
-    ".parquet": ("parquet", "read_parquet"),
-    ".pq": ("parquet", "read_parquet"),
-    ".npy": ("arrays", "read_npy"),
-    ".npz": ("arrays", "read_npz"),
-}
+_ROWS = ("header", "last_row", "skip_rows", "keep_rows")
+_CHOICES = {"kind": ("covariance", "data"), "decimal": ".,", "repeated": ("number", "mean", "sum")}
+_EXTRAS = {"anndata": "anndata", "pyreadstat": "spss"}
+# The endings of each format, its reader, and which options of those that need a layout it takes.
+_FORMATS = (
+    ((".xlsx", ".xlsm"), formats.read_workbook, (*_ROWS, "sheet")),
+    ((".parquet", ".pq"), formats.read_parquet, ()),
+    (".npy", formats.read_npy, ()),
+    (".npz", formats.read_npz, ("sheet",)),
+    (".h5ad", formats.read_anndata, ("sheet",)),
+    ((".mtx", ".mtx.gz"), formats.read_matrix_market, ()),
+    (".dta", formats.read_stata, ()),
+    ((".sav", ".zsav", ".sas7bdat"), formats.read_spss_or_sas, ()),
+    ("", formats.read_text, _ROWS),
+)
 
 
 def read_table(
@@ -38,6 +45,11 @@ def read_table(
     decimal: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
+    skip_rows: Iterable[int] = (),
+    keep_rows: Iterable[int] = (),
+    repeated: Literal["number", "mean", "sum"] | None = None,
+    aside: Iterable[str] = (),
+    variables: Iterable[str] = (),
     memory_map: bool = False,
 ) -> Table:
     r"""Read observations or a covariance matrix from a file, as people save them.
@@ -48,7 +60,7 @@ def read_table(
     Parameters
     ----------
     path : str or path
-        A CSV, TSV or whitespace table, or an xlsx, Parquet, npy or npz file.
+        Text, or an xlsx, Parquet, npy, npz, h5ad, mtx, dta, sav or sas7bdat file.
     kind : {"covariance", "data"}, optional
         By default a square symmetric table, or one triangle of it, is a covariance matrix.
     header : int or False, optional
@@ -66,13 +78,17 @@ def read_table(
     separator, decimal, encoding : str, optional
         For text. A separator of " " stands for any run of spaces and tabs.
     sheet : str, optional
-        The sheet of a workbook, or the array of an npz file.
+        The sheet of a workbook, the array of an npz file, or the layer of an h5ad file.
+    skip_rows, keep_rows : iterable of int
+        Rows to leave out, or to analyse although they seem to sum up the others.
+    repeated : {"number", "mean", "sum"}, optional
+        Tell variables of one name apart by a number, or merge them.
+    aside : iterable of str
+        Columns, such as weights or groups, to return in `Table.aside` and not analyse.
+    variables : iterable of str
+        The only variables to return, in this order, as a fitted model needs them.
     memory_map : bool
         Read an npy file in place, which is faster. Leave it unchanged while the table is in use.
-
-    Returns
-    -------
-    Table
 
     Raises
     ------
@@ -89,41 +105,51 @@ def read_table(
     ...     table = cs.read_table(file)
     >>> table.kind, table.names, table.notes
     ('data', ('girth', 'height'), ("row labels from 'tree'",))
-    >>> table.covariance().dense().round(2)
-    array([[ 1.42,  2.7 ],
-           [ 2.7 , 13.  ]])
     """
-    options = Options(
-        kind, header, last_row, labels, _strings(columns), _strings(ignore), transpose,
-        _strings(na), separator, decimal, encoding, sheet, memory_map,
-    )  # fmt: skip
-    file, source = Path(path), os.fspath(path)
-    module, function = _READERS.get(file.suffix.lower(), ("text", "read_text"))
+    options = _checked(Options(**locals()))
     try:
-        if not file.is_file():
-            raise InputError(
-                "it is not a regular file" if file.exists() else "there is no such file"
-            )
-        _require_applicable(options, module)
-        grid: Grid = getattr(import_module(f"cvxspca.tables.{module}"), function)(file, options)
-        return interpret(source, grid, options)
+        return interpret(os.fspath(path), _read(Path(path), options), options)
     except InputError as error:
-        raise InputError(f"{source}: {error}") from None
-    except OSError as error:
-        raise InputError(f"{source}: {error.strerror or error}") from None
+        raise InputError(f"{os.fspath(path)}: ", error.message) from None
 
 
-def _strings(items: Iterable[str]) -> tuple[str, ...]:
-    return (items,) if isinstance(items, str) else tuple(map(str, items))
+def _checked(options: Options) -> Options:
+    for name in ("columns", "ignore", "na", "aside", "variables", "skip_rows", "keep_rows"):
+        items = [given] if isinstance(given := getattr(options, name), str | int) else given
+        setattr(options, name, [whole_number(name, x) if name in _ROWS else str(x) for x in items])
+    options.variables = list(map(tidy, options.variables))
+    for name, allowed in _CHOICES.items():
+        if (value := getattr(options, name)) not in (None, *allowed):
+            raise InputError(f"{name} must be {' or '.join(map(repr, allowed))}, not {value!r}")
+    for name in ("header", "last_row"):
+        if (value := getattr(options, name)) is not None and value is not False:
+            setattr(options, name, whole_number(f"{name}, a row number,", value))
+    mark = options.separator
+    if mark is not None and not (len(mark) == 1 and mark.isascii() and mark not in '"\r\n\0'):
+        raise InputError(f"separator must be one ASCII character, not {mark!r}")
+    options.kind = options.kind or ("data" if options.variables or options.aside else None)
+    return options
 
 
-def _require_applicable(options: Options, module: str) -> None:
-    """Refuse an option that the format would pass over in silence."""
-    readers = {
-        "header": ("text", "sheets"),
-        "last_row": ("text", "sheets"),
-        "sheet": ("sheets", "arrays"),
-    }
-    for name, modules in readers.items():
-        if getattr(options, name) and module not in modules:
-            raise InputError(f"`{name}={getattr(options, name)!r}` has no meaning for this format")
+def _read(file: Path, options: Options) -> Grid:
+    if not file.is_file():
+        raise InputError("it is not a regular file" if file.exists() else "there is no such file")
+    _, reader, takes = next(entry for entry in _FORMATS if file.name.lower().endswith(entry[0]))
+    for name in (*_ROWS, "sheet"):
+        if getattr(options, name) and name not in takes:
+            raise InputError(
+                Remedy(name, getattr(options, name)), " has no meaning for this format"
+            )
+    try:
+        return reader(file, options)
+    except (InputError, KeyboardInterrupt, SystemExit, MemoryError):
+        raise
+    except ModuleNotFoundError as error:
+        package = f"'cvxspca[{_EXTRAS[error.name]}]'" if error.name in _EXTRAS else error.name
+        raise InputError(f"this format needs {error.name}: pip install {package}") from None
+    except PermissionError as error:
+        raise InputError(error.strerror or error) from None
+    except BaseException as error:  # each library has its own errors, and a panic is no Exception
+        raise InputError(
+            f"it is damaged, protected or not a {file.suffix} file ({error})"
+        ) from error

@@ -1,33 +1,34 @@
-"""How people write numbers and missing values. The patterns suit both `re` and Arrow."""
+"""How people write numbers, missing values and names. The patterns suit `re` and Arrow."""
 
 import re
+import unicodedata
 
 _GAPS = ("", ".", "?", "NA", "N/A", "NaN", "-nan", "null", "None", "<NA>", "#N/A", "#NV")
 MISSING = frozenset(form for gap in _GAPS for form in (gap, gap.lower(), gap.upper()))
-
-SPACES = " \u00a0\u202f\u2009"
-CURRENCIES = "$€£¥"
-GROUPING = SPACES + "'’"
+_SPACES, _CURRENCIES = " \u00a0\u202f\u2009", "$€£¥"
+ORNAMENTS = f"+'’{_SPACES}{_CURRENCIES}"
 
 
 def _pattern(decimal: str, thousands: str) -> str:
-    sign = f"(?:[-+−]?(?:[{CURRENCIES}] ?)?|[{CURRENCIES}] ?[-−])"
-    whole = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{thousands}{GROUPING}][0-9]{{3}})+)"
+    sign = f"(?:[-+−]?(?:[{_CURRENCIES}] ?)?|[{_CURRENCIES}] ?[-−])"
+    whole = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{thousands}{_SPACES}'’][0-9]{{3}})+)"
     digits = f"(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)"
-    tail = f"(?:[eE][-+]?[0-9]+|[{SPACES}]?[%{CURRENCIES}])?"
+    tail = f"(?:[eE][-+]?[0-9]+|[{_SPACES}]?[%{_CURRENCIES}])?"
     return f"^(?:{sign}{digits}{tail}|[-+]?(?i:inf|infinity))$"
 
 
 NUMBER = {".": _pattern(".", ","), ",": _pattern(",", ".")}
-_EITHER = re.compile("|".join(NUMBER.values()))
+is_number = re.compile("|".join(NUMBER.values())).match
 _DECORATION = re.compile(r"^[<>≤≥~( ]+|([*†)\- ]+|(?<=\d) [^\d\s]{1,3}|D[-+]\d+)$")
-
-
-def is_number(cell: str) -> bool:
-    """Whether a cell is a number with either decimal mark."""
-    return _EITHER.match(cell) is not None
 
 
 def resembles_number(cell: str) -> bool:
     """Whether a cell that could not be read was meant as a number, like <0.01, (3) or 12 kg."""
-    return is_number(_DECORATION.sub("", cell))
+    return bool(is_number(_DECORATION.sub("", cell)))
+
+
+def tidy(cell: str) -> str:
+    """Spell a name in one way, on one line and without control characters."""
+    if cell.isascii() and cell.isprintable():
+        return cell.strip()
+    return " ".join(re.sub(r"[\0-\x1f\x7f-\x9f]", " ", unicodedata.normalize("NFC", cell)).split())

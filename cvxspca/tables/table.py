@@ -1,20 +1,28 @@
 """A table that has been read."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 
 from cvxspca.base.arrays import Floats, Ints
-from cvxspca.base.errors import InputError
+from cvxspca.base.errors import InputError, Message
 from cvxspca.base.printing import counted, listed
 from cvxspca.covariance import Covariance
-from cvxspca.covariance.standardize import standardized
-from cvxspca.tables.options import Kind
+from cvxspca.problem import positions
+from cvxspca.tables.grid import doubt
 
 if TYPE_CHECKING:
     import pandas as pd
+
+Kind: TypeAlias = Literal["covariance", "data"]
+Missing: TypeAlias = Literal["error", "drop", "pairwise"]
+
+
+def dense(values: Any) -> Floats:
+    """Return a table, or a small part of one, as an array."""
+    return np.asarray(values if isinstance(values, np.ndarray) else values.toarray())
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,7 +35,7 @@ class Table:
         The file's name.
     kind : {"covariance", "data"}
         A symmetric matrix, or observations in rows.
-    values : ndarray of shape (n, p)
+    values : ndarray or sparse matrix of shape (n, p)
         NaN marks a missing value.
     names : tuple of str
         The names of the p variables.
@@ -39,6 +47,8 @@ class Table:
         Every row and column that was not analysed, and why.
     transposed : bool
         Whether the file has the variables in rows. If so, `rows` counts the observations.
+    aside : dict of ndarray of shape (n,)
+        The columns that `read_table` was asked to set aside, as numbers or as text.
 
     Examples
     --------
@@ -49,76 +59,67 @@ class Table:
 
     source: str
     kind: Kind
-    values: Floats
+    values: Any
     names: tuple[str, ...]
     labels: Sequence[str] | None
     rows: Ints
     notes: tuple[str, ...] = ()
     transposed: bool = False
+    aside: dict[str, Any] = field(default_factory=dict)
 
     def covariance(
-        self, standardize: bool = False, missing: Literal["error", "drop", "pairwise"] = "error"
+        self, standardize: bool = False, missing: Missing = "error", **options: Any
     ) -> Covariance:
-        """Return the matrix itself, or the sample covariance of the observations.
-
-        Parameters
-        ----------
-        standardize : bool
-            Return correlations.
-        missing : {"error", "drop", "pairwise"}
-            As for `Covariance.from_data`.
-
-        Examples
-        --------
-        >>> import cvxspca as cs, numpy as np
-        >>> table = cs.Table("S", "covariance", np.diag([4.0, 9]), ("a", "b"), None, np.arange(2))
-        >>> table.covariance(standardize=True).diagonal
-        array([1., 1.])
-        """
+        """Return the matrix itself, or `Covariance.from_data` of the rows with these options."""
+        X, exclude = self.values, options.get("exclude")
         try:
             if self.kind == "data":
-                return Covariance.from_data(
-                    self.values, standardize, missing=missing, names=self.names
-                )
-            covariance = Covariance(self.values, self.names)
-            return standardized(covariance)[0] if standardize else covariance
+                options |= {"missing": missing, "names": self.names}
+                return Covariance.from_data(X, standardize, **options)
+            covariance = Covariance(X, self.names, exclude=exclude)
+            return covariance.standardized() if standardize else covariance
         except InputError as error:
-            reason = str(error).replace("use Covariance.from_data", "give `kind='data'`")
-            raise InputError(f"{self.source}: {self._first_gap(missing) or reason}") from None
+            cause = error.message
+        if self.kind == "data":
+            cause = Message(self._first_gap(missing, exclude), cause)
+        elif len(odd := np.argwhere(abs(X - X.T) > 1e-6 * abs(X).max())):
+            pair = " and ".join(repr(self.names[j]) for j in odd[0])
+            cause = doubt(f"the matrix is not symmetric in {pair}", kind="data").message
+        raise InputError(f"{self.source}: ", cause)
 
-    def _first_gap(self, missing: str) -> str | None:
+    def _first_gap(self, missing: Missing, exclude: Any) -> str:
         """Say where in the file the data is infinite, or missing without leave."""
-        if self.kind == "covariance":
-            return None
-        infinite = np.isinf(self.values)
-        gaps = infinite if infinite.any() or missing != "error" else np.isnan(self.values)
-        if not gaps.any():
-            return None
-        i, j = divmod(int(gaps.argmax()), len(self.names))
-        place = f"row {self.rows[i]}, column {self.names[j]!r}"
-        if self.transposed and self.labels:
-            place = f"row {self.names[j]!r}, column {self.labels[i]!r}"
-        if gaps is infinite:
-            return f"{place}: the value is infinite"
-        counts = gaps.sum(axis=0)
-        columns = listed([f"{self.names[j]!r} ({counts[j]:,})" for j in np.flatnonzero(counts)])
-        return (
-            f"{place}: the value is missing (NaN); there are gaps in {columns}; give "
-            "`missing='drop'` to leave those rows out, or `missing='pairwise'`"
-        )
+        excluded = positions("exclude", exclude, self.names)
+        for fault, test in [("infinite", np.isinf), ("missing", np.isnan)][
+            : 1 + (missing == "error")
+        ]:
+            i, j = self.gaps(test)
+            for k in np.flatnonzero(~np.isin(j, list(excluded)))[:1]:
+                row, column = self.rows[i[k]], repr(self.names[j[k]])
+                if self.transposed and self.labels:
+                    row, column = column, repr(self.labels[i[k]])
+                return f"row {row}, column {column}: the value is {fault}; "
+        return ""
+
+    def gaps(self, test: Any = np.isnan) -> tuple[Ints, ...]:
+        """Return the rows and the columns, counted from 0, of the missing values."""
+        if isinstance(self.values, np.ndarray):
+            return np.nonzero(test(self.values))
+        entries = self.values.tocoo()
+        return entries.row[at := test(entries.data)], entries.col[at]
 
     def to_frame(self) -> "pd.DataFrame":
         """Return the values with their names and labels."""
         import pandas as pd
 
         index = self.names if self.kind == "covariance" else self.labels
-        return pd.DataFrame(self.values, index=index, columns=self.names)
+        return pd.DataFrame(dense(self.values), index=index, columns=self.names)
 
     def summary(self) -> str:
         """Say in one line what the table was taken for."""
         what = "a covariance matrix"
         if self.kind == "data":
-            what = f"data, {counted(len(self.values), 'row')}"
+            what = f"data, {counted(len(self.rows), 'row')}"
         variables = counted(len(self.names), "variable")
         return f"{self.source}: {what} of {variables} ({listed(self.names)})"
 

@@ -1,5 +1,6 @@
 """What only a whole process shows: pipes, encodings, signals and imports."""
 
+import json
 import os
 import signal
 import subprocess
@@ -21,6 +22,17 @@ def test_a_closed_pipe_is_quiet():
     run = subprocess.run([*COMMAND, "relaxations"], stdout=writing, stderr=subprocess.PIPE)
     os.close(writing)
     assert (run.returncode, run.stderr) == (141, b"")
+
+
+def test_what_a_solver_prints_from_c_stays_out_of_the_json():
+    script = (
+        "import os; from cvxspca.cli import main; from cvxspca.cli.commands import catalogue as c; "
+        "run = c.run; c.run = lambda options: os.write(1, b'banner') and run(options); main()"
+    )
+    command = [sys.executable, "-c", script, "relaxations", "--json"]
+    run = subprocess.run(command, capture_output=True, check=True)
+    assert json.loads(run.stdout)
+    assert run.stderr == b"banner"
 
 
 def test_an_ascii_terminal_and_the_libraries_that_stay_unloaded(shell):

@@ -93,6 +93,13 @@ def test_outputs_are_checked_before_the_input_is_read(shell, monkeypatch, output
     assert cause in shell.refusal(f"solve wine.csv -k 3 {outputs}")
 
 
+def test_an_excluded_column_may_have_gaps(shell, wine):
+    wine.assign(ash=wine.ash.mask(wine.ash > 3)).to_csv("gaps.csv")
+    assert "--missing drop" in shell.refusal("solve gaps.csv -k 2")
+    shell.text("solve gaps.csv -k 2 --exclude ash --certificate proof.npz")
+    assert "valid" in shell.text("verify gaps.csv proof.npz")
+
+
 def test_a_replaced_output_keeps_its_mode(shell):
     line = "solve pitprops -k 3 -o out.csv --certificate proof.npz"
     shell.text(line)
@@ -128,6 +135,8 @@ def test_if_one_output_fails_none_is_replaced(shell, monkeypatch):
         ('"a, cm",b\n1.5,2\nit\'s lost,3\n4,1\n', """--ignore '"a, cm"'"""),
         ("a,b\n1.5,2\n-,3\n4,1\n5,9\n", "--na=-"),
         ("n,a\np,1\nq,2\nr,4\nTotal,70\n", "--last-row 4"),
+        ("a,b,a\n1.5,2,3\n4,1,2\n5,9,1\n2,2,7\n", "--repeated mean"),
+        ("n,a\nTotal,70\np,1\nq,2\nr,4\n", "--skip-rows 2"),
         (",a,b\na,1,2\nb,5,3\n", "--data"),
     ],
 )

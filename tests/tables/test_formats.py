@@ -10,7 +10,7 @@ import pytest
 from numpy.lib import format as npy
 
 import cvxspca as cs
-from cvxspca.tables import sheets
+from cvxspca.tables import formats
 from cvxspca.tables.write import SUFFIXES, require_room, write_table
 from tests.tables.test_text import CITIES, FRAME, NAMES, VALUES
 
@@ -127,7 +127,7 @@ def test_sizes_are_refused_before_anything_is_unpacked(tmp_path, monkeypatch):
     for name in ("a.npz", "stray.xlsx"):
         with pytest.raises(cs.InputError, match="past the limit"):
             cs.read_table(tmp_path / name)
-    monkeypatch.setattr(sheets, "MAX_SHEET_BYTES", 1000)
+    monkeypatch.setattr(formats, "MAX_SHEET_BYTES", 1000)
     with pytest.raises(cs.InputError, match="unpacks to more than the limit"):
         cs.read_table(workbook(tmp_path / "a.xlsx", data=ROWS))
 

@@ -93,6 +93,8 @@ def test_a_matrix_that_lacks_a_row(read):
         read(S.iloc[:-1].to_csv())
     with pytest.raises(cs.InputError, match="begins like a covariance matrix, but has 12 rows"):
         read(S.iloc[:-1].to_csv(index=False))
+    with pytest.raises(cs.InputError, match="but has 12 rows"):
+        read(S.iloc[1:].to_csv(index=False))
 
 
 def test_square_data_is_data_and_the_kind_can_be_forced(read):

@@ -36,11 +36,20 @@ def add_reading(command: ArgumentParser) -> None:
             help=f"it has no {meaning}",
         )
     add("--last-row", type=flags.number, metavar="ROW", help="the last row of data")
+    for name, meaning in (("skip", "leave out"), ("keep", "analyse, though they look like totals")):
+        add(f"--{name}-rows", type=flags.numbers, metavar="ROWS", help=f"rows to {meaning}")
     add("--columns", **NAMES, help="read only these columns")
     add("--ignore", **NAMES, help="leave these columns out")
     add("--transpose", action="store_true", help="the variables are in rows")
+    add("--repeated", choices=("number", "mean", "sum"), help="for variables of the same name")
     add("--na", action="append", metavar="TEXT", help="a code for missing values; may be repeated")
     add("--separator", type=flags.separator, metavar="CHARACTER", help="or tab, or space")
     add("--decimal", metavar="MARK", help="'.' or ','")
-    add("--encoding", metavar="NAME", help="if not UTF-8, UTF-16 or Windows-1252")
-    add("--sheet", "--array", metavar="NAME", help="of a workbook, or the array of an npz file")
+    add("--encoding", metavar="NAME", help="such as cp1251, for names in another alphabet")
+    add(
+        "--sheet",
+        "--array",
+        "--layer",
+        metavar="NAME",
+        help="of a workbook; an npz array; an h5ad layer",
+    )

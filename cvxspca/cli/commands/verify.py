@@ -12,7 +12,7 @@ from cvxspca.base.errors import CertificateError
 from cvxspca.base.printing import rounded_up
 from cvxspca.certificates.errors import OtherMatrixError
 from cvxspca.certificates.format import Certificate, CertificateSet, parts_of
-from cvxspca.certificates.verify import TimeLimit, check_all
+from cvxspca.certificates.verify import TimeLimit, check_all, excluded_by_all
 from cvxspca.cli.report import Report, named_loadings, problem_record
 from cvxspca.cli.source import Source
 
@@ -24,10 +24,15 @@ def run(options: Namespace) -> Report:
     for path in options.certificates:
         if not _numbered_files(path):
             path.open("rb").close()  # a missing file is reported before a long input is read
-    source = Source.read(options)
     files: _Files = {}
-    for path in options.certificates:
-        files |= _load(path, options.certificates)
+    try:
+        for path in options.certificates:
+            files |= _load(path, options.certificates)
+    except CertificateError:
+        Source.read(options)  # if the arguments are swapped, this says so
+        raise
+    parts = [part for held in files.values() for part in parts_of(held)]
+    source = Source.read(options, exclude=excluded_by_all(parts))
     records = [
         record for path, held in files.items() for record in _checked(path, held, source, options)
     ]

@@ -1,0 +1,247 @@
+"""The formats. Each is one function, which imports its own library."""
+
+import math
+import re
+import zipfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.lib import format as npy
+
+from cvxspca.base.errors import InputError
+from cvxspca.base.printing import listed
+from cvxspca.tables.grid import Grid, Options, doubt, require_size
+from cvxspca.tables.spelling import is_number
+
+MAX_SHEET_CELLS, MAX_SHEET_BYTES = 50_000_000, 2**31
+
+
+def _chosen(tables: list[str], sheet: str | None) -> str:
+    if sheet in tables or (sheet is None and len(tables) == 1):
+        return sheet or tables[0]
+    raise doubt(f"its tables are {listed(tables)}" if tables else "it holds no table", sheet=...)
+
+
+def _from_array(array: Any, header: list[str] | None = None, **fields: Any) -> Grid:
+    if array.ndim != 2 or 0 in array.shape or array.dtype.kind not in "biuf":
+        raise InputError(f"it holds {array.dtype} of shape {array.shape}, not a table of numbers")
+    if not isinstance(array, np.ndarray):
+        require_size(max(array.shape) * 10)  # a row's number and name outweigh a cell
+        array, fields["pure"] = array.tocsr(), True
+    return Grid(
+        array.astype(np.float64, copy=False), np.arange(array.shape[0]) + 1, header, **fields
+    )
+
+
+def _from_columns(columns: Iterable[Any], names: list[str], n: int, options: Options) -> Grid:
+    """Read Arrow or NumPy columns. One that is not of numbers is read as text, as in a CSV file."""
+    import pyarrow as pa
+
+    from cvxspca.tables.cells import CellReader, as_floats
+
+    if n == 0:
+        raise InputError("it has no rows")
+    grid = Grid(np.empty((n, len(names)), order="F"), np.arange(1, n + 1), names)
+    for j, column in enumerate(columns):
+        if isinstance(column, np.ndarray) and column.dtype.kind in "iuf":
+            grid.values[:, j] = column
+            continue
+        column = (
+            pa.array(column, from_pandas=True)
+            if isinstance(column, np.ndarray)
+            else column.combine_chunks()
+        )
+        kind = column.type
+        if pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_decimal(kind):
+            grid.values[:, j : j + 1] = as_floats([column.cast(pa.float64(), safe=False)])
+            continue
+        opaque = pa.types.is_nested(kind) or "binary" in str(kind)
+        cells = pa.repeat(str(kind), n) if opaque else column.cast(pa.string()).fill_null("")
+        reader, grid.values[:, j], grid.texts[j] = CellReader(options), np.nan, cells
+        reader.count({0: cells}, reader.read({0: cells}, grid.values[:, j : j + 1]), grid.rows)
+        if reader.words:
+            grid.words[j] = reader.words[0]
+    return grid
+
+
+def _from_frame(frame: Any, options: Options) -> Grid:
+    if all(dtype.kind in "iuf" for dtype in frame.dtypes):
+        return _from_array(frame.to_numpy(float, copy=bool(options.na)), list(frame))
+    columns = (column.to_numpy() for _, column in frame.items())
+    return _from_columns(columns, list(frame), len(frame), options)
+
+
+def read_text(path: Path, options: Options) -> Grid:
+    """Read a delimited file."""
+    from cvxspca.tables import text
+
+    return text.read(path, options)
+
+
+def read_parquet(path: Path, options: Options) -> Grid:
+    """Read a few columns at a time, so that the table is held only once."""
+    from pyarrow import parquet
+
+    with parquet.ParquetFile(path) as file:
+        schema, n = file.schema_arrow, file.metadata.num_rows
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        require_size(max(n * len(schema), sum(group.total_byte_size for group in groups) / 10))
+        stored = (schema.pandas_metadata or {}).get("index_columns", [])
+        names, step = (
+            sorted(schema.names, key=lambda name: name not in stored),
+            2**22 // (n + 1) + 1,
+        )
+        batches = (names[j : j + step] for j in range(0, len(names), step))
+        columns = (column for some in batches for column in file.read(some).select(some))
+        grid = _from_columns(columns, names, n, options)
+    grid.index = sum(name in stored for name in names)
+    return grid
+
+
+def read_stata(path: Path, options: Options) -> Grid:
+    """Read numbers as they are stored, not the labels of their values."""
+    import pandas as pd
+
+    return _from_frame(pd.read_stata(path, convert_categoricals=False), options)
+
+
+def read_spss_or_sas(path: Path, options: Options) -> Grid:
+    """Read numbers as they are stored, with the codes that the file declares missing as NaN."""
+    import pyreadstat
+
+    read = pyreadstat.read_sas7bdat if path.suffix.lower() == ".sas7bdat" else pyreadstat.read_sav
+    return _from_frame(read(path, encoding=options.encoding)[0], options)
+
+
+def read_anndata(path: Path, options: Options) -> Grid:
+    """Read X or a layer, with its gene and cell names."""
+    import anndata
+
+    data = anndata.read_h5ad(path, backed="r")
+    try:
+        X = data.layers[_chosen(list(data.layers), options.sheet)] if options.sheet else data.X
+        require_size(getattr(X, "size", 0))
+        X = X.to_memory() if hasattr(X, "to_memory") else X if options.sheet else X[...]
+    finally:
+        data.file.close()
+    aside = {name: data.obs[name] for name in options.aside if name in data.obs}
+    for name, column in aside.items():
+        numeric = column.dtype.kind in "iuf"
+        aside[name] = (
+            column.astype(float) if numeric else column.astype("string").fillna("")
+        ).to_numpy()
+    return _from_array(X, list(data.var_names), labels=list(data.obs_names), aside=aside, pure=True)
+
+
+def read_matrix_market(path: Path, options: Options) -> Grid:
+    """Read a matrix. With the lists that 10x Genomics writes beside it, its rows are genes."""
+    import pyarrow as pa
+    from scipy import io
+
+    def beside(name: str) -> list[list[str]]:
+        start = f"{path.name.rpartition('matrix.mtx')[0]}{name}.tsv"
+        files = (file for file in sorted(path.parent.iterdir()) if file.name.startswith(start))
+        text = next((pa.input_stream(file).read().decode() for file in files), "")
+        return [line.split("\t") for line in text.splitlines() if "matrix.mtx" in path.name]
+
+    require_size(io.mminfo(path)[2])
+    X, genes, cells = io.mmread(path), beside("features") or beside("genes"), beside("barcodes")
+    if not genes:
+        return _from_array(X, pure=True)
+    if (len(genes), len(cells) or X.shape[1]) != X.shape:
+        raise InputError(f"it has shape {X.shape}, but {len(genes)} genes are listed beside it")
+    options.transpose, names = False, [gene[:2][-1] for gene in genes]
+    return _from_array(X.T, names, labels=[cell[0] for cell in cells] or None, pure=True)
+
+
+def _shape(file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype[Any]]:
+    """Read the header of an array, and refuse one that is too large."""
+    old = npy.read_magic(file) == (1, 0)
+    shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(file)
+    require_size(math.prod(shape) * max(1, dtype.itemsize / 8))
+    return shape, dtype
+
+
+def read_npy(path: Path, options: Options) -> Grid:
+    """Read one two-dimensional array."""
+    with path.open("rb") as file:
+        if _shape(file)[1].hasobject:
+            raise InputError("it holds Python objects, which are never unpickled")
+    return _from_array(np.asarray(np.load(path, "c" if options.memory_map else None)))
+
+
+def read_npz(path: Path, options: Options) -> Grid:
+    """Read a sparse matrix, or the only table with the column names stored beside it."""
+    with zipfile.ZipFile(path) as archive, np.load(path) as arrays:
+        members = (name for name in archive.namelist() if name.endswith(".npy"))
+        shapes = {name[:-4]: _shape(archive.open(name)) for name in members}
+        if {"header", "fingerprint"} <= shapes.keys():
+            raise InputError("it is a certificate, not a table")
+        if {"format", "shape", "data"} <= shapes.keys():
+            from scipy import sparse
+
+            X = sparse.load_npz(path)
+            getattr(X, "check_format", bool)()  # SciPy trusts indices, and crashes on bad ones
+            grid = _from_array(X)
+        else:
+            name = _chosen([name for name in shapes if len(shapes[name][0]) == 2], options.sheet)
+            grid = _from_array(arrays[name], notes=[f"array {name!r}"] * (len(shapes) > 1))
+        for name in (name for name in ("names", "columns", "feature_names") if name in shapes):
+            if shapes[name][0] == grid.values.shape[1:] and shapes[name][1].kind in "US":
+                grid.header = grid.header or arrays[name].astype(str).tolist()
+            else:
+                grid.notes.append(f"array {name!r} is not one string a column, and was not used")
+    return grid
+
+
+def read_workbook(path: Path, options: Options) -> Grid:
+    """Read the named sheet, or else the only one that holds a table."""
+    import pyarrow as pa
+    from python_calamine import CalamineWorkbook
+
+    from cvxspca.tables.layout import HEAD, Block, Layout
+
+    def as_text(row: list[Any]) -> list[str]:
+        return [str(cell).removesuffix(".0") if type(cell) is float else str(cell) for cell in row]
+
+    def block(rows: list[list[Any]]) -> Block:
+        cells = np.array(rows, object)
+        stored = np.frompyfunc(lambda cell: type(cell) in (float, int), 1, 1)(cells).astype(bool)
+        texts = np.where(stored, "", cells).T
+        columns = {
+            j: pa.array(map(str, texts[j])) for j in range(len(texts)) if not stored[:, j].all()
+        }
+        return (
+            np.where(stored, cells, np.nan).astype(float),
+            columns,
+            np.full(len(rows), len(texts)),
+        )
+
+    _require_unpacked_size(path)
+    with CalamineWorkbook.from_path(path) as book:
+        names, tables = book.sheet_names, {}
+        for name in [_chosen(names, options.sheet)] if options.sheet else names:
+            rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(False)
+            numeric = (row for row in rows if sum(map(bool, map(is_number, as_text(row)))) > 1)
+            if options.sheet or len(names) == 1 or (next(numeric, 0) and next(numeric, 0)):
+                tables[name] = rows
+    rows = tables[name := _chosen(list(tables), None)]
+    layout = Layout(list(map(as_text, rows[(options.header or 1) - 1 :][:HEAD])), options, None)
+    layout.notes[:0] = [f"sheet {name!r}"] * (len(names) > 1)
+    step = 2**18 // len(rows[0])
+    starts = range(layout.first_row - 1, len(rows), step)
+    return layout.gather((block(rows[i : i + step]) for i in starts), len(rows))
+
+
+def _require_unpacked_size(path: Path) -> None:
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_SHEET_BYTES:
+            raise InputError(f"it unpacks to more than the limit of {MAX_SHEET_BYTES >> 30} GiB")
+        for member in archive.namelist():  # a sheet is loaded as a rectangle, to its last cell
+            if end := re.search(
+                rb'dimension ref="\w+:([A-Z]+)(\d+)"', archive.open(member).read(4096)
+            ):
+                width = sum((letter - 64) * 26**place for place, letter in enumerate(end[1][::-1]))
+                require_size(width * int(end[2]), MAX_SHEET_CELLS)

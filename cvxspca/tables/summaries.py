@@ -1,0 +1,71 @@
+"""Keep a row that is the sum, mean or spread of the others from being taken for an observation."""
+
+import re
+
+import numpy as np
+
+from cvxspca.base.arrays import Bools, Floats, Ints
+
+_CALLED = re.compile(
+    r"((grand |sub)?totals?|totale|totaal|sum|summe|somme|suma|gesamt(ergebnis|summe)?|insgesamt"
+    r"|mean|average|avg|mittelwert|moyenne|median|std\.? ?dev\.?):?",
+    re.IGNORECASE,
+)
+_EDGE, _COLUMNS, _ROWS = 6, 12, 5000
+
+
+@np.errstate(all="ignore")
+def find_summaries(values: Floats, labels: list[str] | None) -> tuple[list[int], bool]:
+    """Return the rows that may sum up the others, and whether that is beyond doubt."""
+    n = len(values)
+    values = values[:, :: -(-values.shape[1] // _COLUMNS) if n <= _ROWS else 1][:, :_COLUMNS]
+    origin = np.nan_to_num(values[n // 2])
+    whole = sum(_moments(values[i : i + _ROWS] - origin).sum(1) for i in range(0, n, _ROWS))
+    rows = np.arange(n)
+    if n > _ROWS:  # in a long table only a total could do harm away from the ends
+        rows = np.unique([*rows[:_EDGE], np.nan_to_num(abs(values[:, 0])).argmax(), *rows[-_EDGE:]])
+    called = [i for i in rows.tolist() if labels and _CALLED.fullmatch(labels[i])]
+
+    def chance(at: Ints, together: bool) -> Floats:
+        own = _moments(values[at] - origin)
+        rest = np.expand_dims(whole, 1) - (own.sum(1, keepdims=True) if together else own)
+        return n * _chance(values[at], rest, origin, np.isin(at, called))
+
+    # Summaries stand alone anywhere, or together at either end.
+    alone = chance(rows, False)
+    groups = [(rows[[i]], alone[[i]]) for i in np.flatnonzero(alone < 1e-2)]
+    for size in range(2, min(_EDGE, n - 3) + 1):
+        groups += [(at, chance(at, True)) for at in (rows[-size:], rows[:size])]
+    at, odds = max(groups, key=lambda group: (group[1] < 1e-2).sum(), default=(rows[:0], alone[:0]))
+    if not (odds < 1e-2).any():
+        return [i for i in called if min(i, n - 1 - i) < _EDGE or "tot" in labels[i].lower()], False  # type: ignore[index]
+    named = labels and all(re.search(r"[^\W\d]", labels[i]) for i in at)
+    sure = named and (odds < 1e-6).all() and {*called} <= {*at}
+    return sorted({*at.tolist(), *called}), bool(sure)
+
+
+def _moments(rows: Floats) -> Floats:
+    present = np.isfinite(rows)
+    rows = np.where(present, rows, 0)
+    return np.stack([present, rows, rows**2])
+
+
+def _chance(rows: Floats, rest: Floats, origin: Floats, called: Bools) -> Floats:
+    """Return the chance that an observation matches a summary of the rest as each row does."""
+    count, total, squares = rest
+    mean, scatter = total / count + origin, squares - total**2 / count
+    spread = np.sqrt(scatter / (count - 1))
+    rounding = 1e-9 * abs(rows)
+    for digits in range(8, -1, -1):
+        rounding[rows.round(digits) == rows] = 0.5001 / 10**digits
+    shown, best = ~np.isnan(rows) & (count > 1), np.ones(len(rows))
+    for k, summary in enumerate((mean * count, mean, spread, spread**2, np.sqrt(scatter / count))):
+        slack = np.maximum(rounding, abs(rows) * np.where(called[:, None], 1e-2, 1e-3 * (k == 0)))
+        match = shown & (abs(rows - summary) <= slack)
+        # A row of totals may hold averages or codes too.
+        agrees = match.sum(1) >= shown.sum(1).clip(1) * (1 if k else 0.6)
+        odds = np.where(match & (rows != 0), 2 * slack / np.maximum(spread, abs(summary - mean)), 1)
+        odds = np.sort(odds.clip(max=1))[:, :4].prod(1)  # more columns would not be independent
+        odds = np.where(called, 0, np.where((match.sum(1) > 1) & (count.max(1) > 2), odds, 1))
+        best = np.where(agrees, np.minimum(best, odds), best)
+    return best
