@@ -9,7 +9,7 @@ import numpy as np
 from cvxspca.base.arrays import Floats, Ints
 from cvxspca.base.errors import InputError, Message
 from cvxspca.base.printing import counted, listed
-from cvxspca.covariance import Covariance
+from cvxspca.covariance import Covariance, Missing
 from cvxspca.problem import positions
 from cvxspca.tables.grid import doubt
 
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Kind: TypeAlias = Literal["covariance", "data"]
-Missing: TypeAlias = Literal["error", "drop", "pairwise"]
 
 
 def dense(values: Any) -> Floats:

@@ -9,11 +9,12 @@ from typing import Any, TypeAlias
 from numpy.typing import NDArray
 
 from cvxspca.base.errors import InputError
+from cvxspca.base.latex import tabular
 from cvxspca.tables.spelling import is_number
 
 Columns: TypeAlias = Mapping[str, Sequence[Any] | NDArray[Any]]
 
-SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet")
+SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet", ".tex")
 _SHEET_ROWS, _SHEET_COLUMNS = 2**20, 2**14
 
 
@@ -37,6 +38,8 @@ def write_table(path: Path, columns: Columns) -> None:
         from pyarrow import parquet
 
         parquet.write_table(table, path)
+    elif suffix == ".tex":
+        path.write_text(tabular(table.to_pydict()), encoding="utf-8")
     elif suffix == ".xlsx":
         _write_sheet(path, table)
     else:

@@ -132,7 +132,7 @@ def test_sizes_are_refused_before_anything_is_unpacked(tmp_path, monkeypatch):
         cs.read_table(workbook(tmp_path / "a.xlsx", data=ROWS))
 
 
-@pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.parametrize("suffix", sorted({*SUFFIXES} - {".tex"}))
 def test_a_written_table_reads_back(tmp_path, suffix):
     write_table(tmp_path / f"a{suffix}", {"city": CITIES} | dict(zip(NAMES, VALUES.T, strict=True)))
     table = cs.read_table(tmp_path / f"a{suffix}")
@@ -149,6 +149,11 @@ def test_text_stays_text_in_a_spreadsheet(tmp_path):
     write_table(tmp_path / "a.csv", columns)
     rows = list(csv.reader((tmp_path / "a.csv").read_text().splitlines()))
     assert rows[:4] == [["'=head", "PC1"], ["'=1+1", "-1.5"], ["'@x", ""], ["-1.5", "inf"]]
+
+
+def test_text_stays_text_in_latex(tmp_path):
+    write_table(tmp_path / "a.tex", {"name": ["a_b & c"], "PC1": [0.5]})
+    assert r"a\_b \& c" in (tmp_path / "a.tex").read_text()
 
 
 def test_a_sheet_is_never_cut_short(tmp_path):
