@@ -155,7 +155,8 @@ def cross_validate(
     deflation, refine, include, exclude, nonnegative
         As for `solve_components`.
     time_limit : float, optional
-        Seconds, after which only the folds that have finished count.
+        Seconds, after which only the folds that have finished count. If none has, the result is
+        the first fold, for the sizes that it reached.
     n_jobs : int, optional
         Folds to run at once, through joblib.
 
@@ -196,6 +197,7 @@ def cross_validate(
     resampler = Resampler(data, named, standardize, missing, center)
     task = partial(_fold_scores, [plan(k) for k in ks])
     scores, complete = resampler.map(task, _folds(data, missing, cv), monitor, n_jobs)
+    ks = ks[: len(scores[0])]
     return CrossValidation(tuple(ks), np.array(scores), complete, ks[-1] < most)
 
 

@@ -30,6 +30,7 @@ from cvxspca.problem import Problem
 _MOST_CHANGES = 50
 _FEW_VARIABLES = 100  # up to here a search that has no time left costs next to nothing
 _RETRIES = 20
+_GRACE_SECONDS = 0.25
 _NOTHING_LEFT = "the other components leave it no variance beyond rounding error"
 _UNSETTLED = "a better one was found, but improving each component kept changing the others"
 
@@ -61,20 +62,26 @@ def local_sets(
 ) -> list[Floats]:
     """Return good loadings for each of some plans that differ in k alone, and rise in it.
 
-    With `is_thorough` the search has all the starts that `fit` gives it.
+    With `is_thorough` the search has all the starts that `fit` gives it. A moment after the monitor
+    stops, the plans that are left get no loadings.
     """
     request = _brief(plans[-1])
-    fitting = _Fitting(covariance, plans[-1], request, monitor)
+    fitting, sets = _Fitting(covariance, plans[-1], request, monitor), list[Floats]()
+    firsts, grace = [plan.problems[0] for plan in plans], None
     with threads_for(covariance.p):
-        if plans[-1].refine:
-            return [fitting.good_set(plan.problems, None, is_thorough) for plan in plans]
-        sets, path = [], search(covariance, [plan.problems[0] for plan in plans], request, monitor)
-        for plan, outcome in zip(plans, path, strict=True):
-            (problem, *rest), value = plan.problems, covariance.variance(outcome.loadings)
-            first = Component(problem, None, outcome, value, outcome.proof.bound)
+        path = [] if plans[-1].refine else search(covariance, firsts, request, monitor)
+        for j, plan in enumerate(plans):
+            grace = grace or (Monitor(_GRACE_SECONDS) if monitor.stop else None)
+            if sets and grace and grace.stop:
+                break
+            if plan.refine:
+                sets.append(fitting.good_set(plan.problems, None, is_thorough))
+                continue
+            value = covariance.variance(path[j].loadings)
+            first = Component(firsts[j], None, path[j], value, path[j].proof.bound)
             first = fitting.retried(first, np.empty((0, covariance.p)), monitor)
-            sets.append(_loadings(fitting.in_turn(rest, [first], request, monitor)))
-        return sets
+            sets.append(_loadings(fitting.in_turn(plan.problems[1:], [first], request, monitor)))
+    return sets
 
 
 @dataclass(frozen=True, eq=False)
