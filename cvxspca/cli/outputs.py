@@ -14,18 +14,20 @@ from cvxspca.base.arrays import Floats
 from cvxspca.base.atomic import atomic_path
 from cvxspca.base.errors import InputError
 from cvxspca.solution import Solution
+from cvxspca.tables import Table
 from cvxspca.tables.write import SUFFIXES, Columns, write_table
 
 _PLOTS = (".png", ".svg", ".pdf")
+_ARCHIVES = {"certificate": "fingerprint.npy", "model": "needed.npy"}  # a member of each
 
 
-def _holds_other_work(path: Path) -> bool:
-    """Whether a file is neither absent, empty, nor a certificate."""
+def _holds_other_work(path: Path, member: str) -> bool:
+    """Whether a file is neither absent, empty, nor an archive with this member."""
     if not (path.exists() and path.stat().st_size):
         return False
     try:
         with zipfile.ZipFile(path) as archive:
-            return "fingerprint.npy" not in archive.namelist()
+            return member not in archive.namelist()
     except zipfile.BadZipFile:
         return True
 
@@ -60,12 +62,12 @@ class Outputs:
             fault = "that is not a regular file"
         elif real.exists() and not os.access(real, os.W_OK):
             fault = "that file is read-only"
-        elif name != "certificate" and path.suffix.lower() not in suffixes:
+        elif name not in _ARCHIVES and path.suffix.lower() not in suffixes:
             fault = f"the name must end in one of {', '.join(suffixes)}"
-        elif name == "certificate" and path.suffix.lower() in (*SUFFIXES, *_PLOTS):
+        elif name in _ARCHIVES and path.suffix.lower() in (*SUFFIXES, *_PLOTS):
             fault = "that is the name of a table or a plot; end it in .npz"
-        elif name == "certificate" and _holds_other_work(real):
-            fault = "that file exists and is not a certificate"
+        elif name in _ARCHIVES and _holds_other_work(real, _ARCHIVES[name]):
+            fault = f"that file exists and is not a {name}"
         else:
             try:
                 TemporaryFile(dir=real.parent).close()
@@ -75,10 +77,14 @@ class Outputs:
             raise InputError(f"{flag} {path}: {fault}")
         self._owners[key] = flag
 
+    def file(self, name: str, write: Callable[[Path], object]) -> None:
+        """Have a file written, if its flag was given."""
+        if name in self:
+            self._writers[self._paths[name]] = write
+
     def table(self, name: str, columns: Callable[[], Columns]) -> None:
         """Have a table written, if its flag was given."""
-        if name in self:
-            self._writers[self._paths[name]] = lambda path: write_table(path, columns())
+        self.file(name, lambda path: write_table(path, columns()))
 
     def plot(self, name: str, kind: str, thing: object, **keywords: Any) -> None:
         """Have the function `kind` of `cvxspca.plot` drawn, if its flag was given."""
@@ -86,7 +92,7 @@ class Outputs:
             from cvxspca import plot
 
             draw = getattr(plot, kind)
-            self._writers[self._paths[name]] = partial(plot.save, draw, thing, **keywords)
+            self.file(name, partial(plot.save, draw, thing, **keywords))
 
     def certificates(self, solutions: Sequence[Solution]) -> None:
         """Have the certificate of a path, a set or one solution saved, if the flag was given."""
@@ -108,3 +114,8 @@ class Outputs:
 def loadings_table(names: Sequence[str], labels: Iterable[str], rows: Iterable[Floats]) -> Columns:
     """Return one row a variable and one column a vector of loadings."""
     return {"variable": names} | dict(zip(labels, rows, strict=True))
+
+
+def scores_table(table: Table, labels: Iterable[str], scores: Floats) -> Columns:
+    """Return one row an observation, under its label or its row in the file."""
+    return {"row": table.labels or table.rows} | dict(zip(labels, scores.T, strict=True))

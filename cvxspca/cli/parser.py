@@ -8,7 +8,7 @@ from cvxspca.base.errors import InputError
 from cvxspca.cli.arguments.reading import add_reading
 from cvxspca.cli.arguments.relax import add_compare, add_relax
 from cvxspca.cli.arguments.shared import TABLE
-from cvxspca.cli.arguments.solve import add_path, add_solve
+from cvxspca.cli.arguments.solve import add_path, add_solve, add_transform
 from cvxspca.cli.arguments.verify import add_verify
 
 
@@ -28,6 +28,7 @@ def build_parser() -> ArgumentParser:
     commands = parser.add_subparsers(title="commands", dest="command", required=True)
     for name, module, add_flags, summary in (
         ("solve", "solve", add_solve, "find the best sparse components, and prove them"),
+        ("transform", "transform", add_transform, "score new data with a saved model"),
         ("path", "path", add_path, "solve for each k, rho or penalty in turn"),
         ("relax", "relax", add_relax, "solve one convex relaxation and round it"),
         ("compare", "compare", add_compare, "set relaxations and solvers side by side"),
@@ -41,10 +42,12 @@ def build_parser() -> ArgumentParser:
         )
         command.set_defaults(module=module)
         command.add_argument("--json", action="store_true", help="print one JSON object")
+        if name == "transform":
+            command.add_argument("saved", metavar="MODEL", help="a file from solve --model")
         if add_flags:
             command.add_argument(
                 "input", metavar="INPUT", help=f"pitprops, {TABLE}, or a .npy or .npz file"
             )
             add_flags(command)
-            add_reading(command)
+            add_reading(command, estimates=name != "transform")
     return parser

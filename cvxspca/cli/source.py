@@ -7,12 +7,14 @@ from typing import Any, Self
 
 import numpy as np
 
+from cvxspca.base.arrays import Floats
 from cvxspca.base.errors import InputError
 from cvxspca.base.printing import counted, listed
 from cvxspca.cli.flags import spelled
 from cvxspca.covariance import Covariance
 from cvxspca.datasets import pitprops_covariance
 from cvxspca.tables import Table, read_table
+from cvxspca.tables.spelling import tidy
 
 _READING = (
     *("kind", "header", "last_row", "labels", "columns", "ignore"),
@@ -21,27 +23,45 @@ _READING = (
 )
 
 
+def read_input(options: Namespace, **reading: Any) -> Table:
+    """Read the table that the flags describe, with further keywords for `read_table`."""
+    given = {name: getattr(options, name, None) for name in _READING} | reading
+    given = {name: value for name, value in given.items() if value not in (None, [])}
+    if options.input == "pitprops" and not Path(options.input).is_file():
+        return _pitprops(given)
+    return read_table(options.input, memory_map=True, **given)
+
+
 @dataclass(frozen=True)
 class Source:
     """The table as it was read, and the matrix that was made of it."""
 
     table: Table
     covariance: Covariance
-    standardized: bool
-    missing: str
+    weighted_by: str | None
 
     @classmethod
-    def read(cls, options: Namespace, exclude: Any = None, **reading: Any) -> Self:
-        """Read the input that the flags describe, with further keywords for `read_table`."""
-        given = {name: getattr(options, name) for name in _READING}
-        given = {name: value for name, value in given.items() if value is not None}
-        if options.input == "pitprops" and not Path(options.input).is_file():
-            table = _pitprops(given)
-        else:
-            table = read_table(options.input, memory_map=True, **(given | reading))
-        exclude = exclude or getattr(options, "exclude", None)
-        covariance = table.covariance(options.standardize, options.missing, exclude=exclude)
-        return cls(table, covariance, options.standardize, options.missing)
+    def read(cls, options: Namespace, exclude: Any = None) -> Self:
+        """Read the input, and treat it as the flags say."""
+        names = (options.weights, getattr(options, "color", None))
+        table = read_input(options, aside=[name for name in names if name is not None])
+        covariance = table.covariance(
+            options.standardize,
+            options.missing,
+            exclude=exclude or getattr(options, "exclude", None),
+            weights=_weights(table, options.weights),
+            center=options.center,
+        )
+        source = cls(table, covariance, options.weights)
+        for flag, is_given in (("--weights", options.weights), ("--no-center", not options.center)):
+            if is_given:
+                source.require_data(flag)
+        return source
+
+    @property
+    def weights(self) -> Floats | None:
+        """The weight of each row."""
+        return _weights(self.table, self.weighted_by)
 
     def require_data(self, flag: str) -> None:
         """Refuse a flag that needs the observations themselves."""
@@ -58,17 +78,20 @@ class Source:
     def notes(self) -> list[str]:
         """Say what was left out or changed on the way to the matrix."""
         notes = [spelled(note) for note in self.table.notes]
-        if self.rows_used and self.missing != "error":
+        sample = self.covariance.origin
+        if sample.n and sample.missing != "error":
             gaps = self.table.rows[np.unique(self.table.gaps()[0])].tolist()
-            if gaps and self.missing == "drop":
-                used = counted(self.rows_used, "row")
+            if gaps and sample.missing == "drop":
+                used = counted(sample.n, "row")
                 notes.append(f"{used} used; dropped for missing values: row {listed(gaps)}")
             elif gaps:
                 notes.append(f"pairwise covariance, for missing values in row {listed(gaps)}")
         constant = [self.table.names[j] for j in np.flatnonzero(self.covariance.diagonal == 0)]
         if constant:
             notes.append(f"no variance: {listed(constant)}")
-        return [*notes, "standardized"] if self.standardized else notes
+        if self.weighted_by:
+            notes.append(f"rows weighted by {self.weighted_by!r}")
+        return notes + ["not centred"] * (not sample.center) + ["standardized"] * sample.standardize
 
     def text(self) -> str:
         """Return the head of the report."""
@@ -81,9 +104,31 @@ class Source:
             "kind": self.table.kind,
             "rows": self.rows_used,
             "variables": self.table.names,
-            "standardized": self.standardized,
+            "standardized": self.covariance.origin.standardize,
+            "centered": self.covariance.origin.center,
+            "weights": self.weighted_by,
             "notes": self.notes(),
         }
+
+
+def aside(table: Table, name: str) -> Any:
+    """Return a column that was set aside, under the name as the reader spells it."""
+    return table.aside[name if name in table.aside else tidy(name)]
+
+
+def _weights(table: Table, name: str | None) -> Floats | None:
+    if name is None or table.kind != "data":
+        return None
+    weights = aside(table, name)
+    if weights.dtype.kind not in "biuf":
+        raise InputError(f"{table.source}: the weights in column {name!r} are not all numbers")
+    if len(bad := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))):
+        what = "missing" if np.isnan(weights[bad[0]]) else f"{weights[bad[0]]:g}"
+        raise InputError(
+            f"{table.source}: row {table.rows[bad[0]]}, column {name!r}: the weight is {what}, "
+            "but must be a finite number that is not negative"
+        )
+    return np.asarray(weights, np.float64)
 
 
 def _pitprops(reading: dict[str, Any]) -> Table:

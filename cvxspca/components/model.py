@@ -46,7 +46,7 @@ class Model:
     settings : dict
         The parameters of `SparsePCA` that state the same problem.
     total_bound : float or None
-        None until it is needed, as it takes work.
+        Kept only once the covariance is gone, as it takes work.
     """
 
     scorer: Scorer
@@ -91,13 +91,13 @@ class Model:
 
         return pd.DataFrame(self.loadings.T, index=self.names, columns=self.labels, copy=True)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: str | os.PathLike[str], total_bound: float) -> None:
         """Write an npz file under exactly this name, whole or not at all."""
         scorer, sample = self.scorer, self.scorer.sample
         header = {"format": FORMAT, "version": VERSION, "names": self.names, "rows": sample.n}
         header |= {"settings": self.settings, "summary": self.facts}
         arrays: dict[str, Any] = {
-            "header": json.dumps(header | {"total_bound": self.total_bound}),
+            "header": json.dumps(header | {"total_bound": total_bound}),
             "mean": sample.mean,
             "scale": sample.divisor,
             "variances": scorer.variances,

@@ -61,9 +61,14 @@ class Scorer:
         np.fill_diagonal(correlation, 1)
         return cls(covariance.names, sample, variances, W, needed, correlation)
 
+    @property
+    def is_named(self) -> bool:
+        """Whether the variables had names of their own."""
+        return self.names != checks.default_names(len(self.names))
+
     def columns_of(self, data: Observations, wanted: Ints, by_name: bool = False) -> Ints:
         """Find the wanted variables in a table: by name if so asked and both have names."""
-        is_named = data.columns is not None and self.names != checks.default_names(len(self.names))
+        is_named = data.columns is not None and self.is_named
         labels = [str(label) for label in data.columns or ()]
         if is_named and by_name:
             place = {label: j for j, label in enumerate(data.names())}

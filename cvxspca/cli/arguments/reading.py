@@ -1,16 +1,13 @@
 """The flags that say how to read the input."""
 
 from argparse import ArgumentParser
+from typing import Any
 
 from cvxspca.cli import flags
 from cvxspca.cli.arguments.shared import NAMES
 
 
-def add_reading(command: ArgumentParser) -> None:
-    """Add the flags that describe the input."""
-    group = command.add_argument_group(
-        "reading the input", "Whatever is not given is found from the file, and reported."
-    )
+def _add_estimation(group: Any) -> None:
     add = group.add_argument
     add("--standardize", "--standardise", action="store_true", help="use correlations")
     add(
@@ -19,9 +16,21 @@ def add_reading(command: ArgumentParser) -> None:
         default="error",
         help="refuse missing values, drop their rows, or use every pair that is present",
     )
+    add("--weights", metavar="NAME", help="the column that holds each row's weight")
+    add("--no-center", "--no-centre", dest="center", action="store_false", help="measure from zero")
     either = group.add_mutually_exclusive_group().add_argument
     for kind, meaning in (("covariance", "a symmetric matrix"), ("data", "observations in rows")):
         either(f"--{kind}", dest="kind", action="store_const", const=kind, help=f"it is {meaning}")
+
+
+def add_reading(command: ArgumentParser, estimates: bool) -> None:
+    """Add the flags that describe the input and, if it `estimates` one, its covariance."""
+    group = command.add_argument_group(
+        "reading the input", "Whatever is not given is found from the file, and reported."
+    )
+    add = group.add_argument
+    if estimates:
+        _add_estimation(group)
     for name, reader, metavar, meaning in (
         ("header", flags.number, "ROW", "row of column names"),
         ("labels", str, "NAME", "column of row labels"),

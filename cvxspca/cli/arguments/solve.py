@@ -1,4 +1,4 @@
-"""The flags of ``solve`` and ``path``."""
+"""The flags of ``solve``, ``transform`` and ``path``."""
 
 from argparse import ArgumentParser
 
@@ -32,11 +32,21 @@ def add_solve(command: ArgumentParser) -> None:
         command,
         output=f"the loadings: {TABLE}",
         scores="the score of each row, as a table",
+        model="the model, for cvxspca transform: an .npz file",
         certificate="the loadings and their proof, for every component",
         plot="the loadings: a .png, .svg or .pdf file",
-        biplot="the scores and loadings of the first two components",
+        score_plot="the scores on the first two components",
+        biplot="the same, with the variables as arrows",
         cv_plot="the cross-validation curve",
     )
+    command.add_argument_group("plots of scores").add_argument(
+        "--color", "--colour", metavar="NAME", help="the column to colour by, which is not analysed"
+    )
+
+
+def add_transform(command: ArgumentParser) -> None:
+    """Add the flags of ``transform``."""
+    add_outputs(command, output=f"the scores, which are otherwise printed: {TABLE}")
 
 
 def add_path(command: ArgumentParser) -> None:

@@ -7,10 +7,10 @@ from cvxspca.api.components import Components, solve_components
 from cvxspca.base.errors import InputError
 from cvxspca.base.parameters import whole_number
 from cvxspca.cli import keywords
-from cvxspca.cli.outputs import Outputs, loadings_table
+from cvxspca.cli.outputs import Outputs, loadings_table, scores_table
 from cvxspca.cli.report import Report, solution_record, was_interrupted
-from cvxspca.cli.source import Source
-from cvxspca.tables.write import Columns, require_room
+from cvxspca.cli.source import Source, aside
+from cvxspca.tables.write import require_room
 
 if TYPE_CHECKING:
     from cvxspca.api.cross_validation import CrossValidation
@@ -21,9 +21,9 @@ def run(options: Namespace) -> Report:
     count = _count(options)
     outputs = Outputs(options)
     source = Source.read(options)
-    for flag in ("scores", "biplot"):
+    for flag in ("scores", "biplot", "score_plot"):
         if flag in outputs:
-            source.require_data(f"--{flag}")
+            source.require_data(f"--{flag.replace('_', '-')}")
     if options.scores:
         require_room(options.scores, len(source.table.rows))
     shared = keywords.sides(options) | {"deflation": options.deflation, "refine": options.refine}
@@ -38,12 +38,15 @@ def run(options: Namespace) -> Report:
         **shared,
         **keywords.effort(options),
     )
-    names, labels = components.names, components.labels
+    names, labels, X = components.names, components.labels, source.table.values
     outputs.table("output", lambda: loadings_table(names, labels, components.loadings))
-    outputs.table("scores", lambda: _scores(source, components))
+    outputs.table("scores", lambda: scores_table(source.table, labels, components.scores(X)))
+    outputs.file("model", lambda path: components.model.save(path, components.total_bound))
     outputs.certificates(components)
     outputs.plot("plot", "loadings", components)
-    outputs.plot("biplot", "biplot", components, X=source.table.values)
+    color = _colors(source, options.color)
+    outputs.plot("biplot", "biplot", components, X=X, color=color)
+    outputs.plot("score_plot", "scores", components, X=X, color=color)
     outputs.plot("cv_plot", "cross_validation", validation)
     body, record = _text(components), _record(components)
     if validation:
@@ -72,6 +75,8 @@ def _count(options: Namespace) -> int:
         raise InputError(f"{flag} has {len(budgets)} entries, but --components is {count}")
     if options.biplot and count < 2:
         raise InputError("--biplot needs --components 2 or more")
+    if options.color and not (options.biplot or options.score_plot):
+        raise InputError("--color goes with --biplot or --score-plot")
     return count
 
 
@@ -97,16 +102,21 @@ def _cross_validate(
         standardize=options.standardize,
         missing=options.missing,
         names=source.table.names,
+        weights=source.weights,
+        center=options.center,
         time_limit=options.time_limit,
         n_jobs=options.jobs,
         **shared,
     )
 
 
-def _scores(source: Source, components: Components) -> Columns:
-    table = source.table
-    scores = dict(zip(components.labels, components.scores(table.values).T, strict=True))
-    return {"row": table.labels or table.rows, **scores}
+def _colors(source: Source, name: str | None) -> Any:
+    if name is None:
+        return None
+    import pandas as pd
+
+    values = pd.Series(aside(source.table, name), name=name)
+    return values.mask(values == "")
 
 
 def _text(components: Components) -> str:
