@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 
 import pytest
@@ -19,7 +20,7 @@ class Shell:
     def text(self, line, status=0):
         returned = main(shlex.split(line))
         out, err = self.capsys.readouterr()
-        assert (returned, err) == (status, "")
+        assert (returned, re.sub("cvxspca: compiling.*\n", "", err)) == (status, "")
         return out
 
     def json(self, line, status=0):

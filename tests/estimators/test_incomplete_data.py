@@ -60,6 +60,27 @@ def test_an_undefined_column_can_be_excluded(bad, missing):
     assert cs.verify(S, model.solutions_[1].certificate) >= model.solutions_[1].value
 
 
+def test_folds_and_resamples_skip_an_excluded_empty_column():
+    X = table().assign(bad=np.nan)
+    model = cs.SparsePCACV(ks=[2, 3, 4], exclude="bad").fit(X)
+    np.testing.assert_allclose(
+        model.cross_validation_.scores, cs.cross_validate(table(), [2, 3, 4]).scores
+    )
+    assert cs.bootstrap(model, X, 5)["any"].tolist() == [1, 1, 1, 0, 0, 0, 0]
+
+
+def test_shares_of_an_indefinite_matrix_stay_below_one():
+    X = with_gaps(table(30), 0.45)
+    model = cs.SparsePCA(4, k=6, standardize=True, missing="pairwise").fit(X)
+    eigenvalues = np.linalg.eigvalsh(X.corr())[::-1]
+    assert eigenvalues[:4].sum() > 6
+    given = cs.SparsePCA(4, k=6, covariance="precomputed").fit(X.corr())
+    for fit in (model, given):
+        np.testing.assert_allclose(
+            fit.explained_variance_ratio_, eigenvalues[:4] / eigenvalues.clip(0).sum()
+        )
+
+
 def test_a_column_that_never_meets_another_can_be_excluded():
     X = table()
     X.loc[:99, "e"] = X.loc[100:, "f"] = np.nan
@@ -79,6 +100,8 @@ def test_an_undefined_sparse_column_can_be_excluded():
     "call",
     [
         lambda S, **sides: cs.solve(S, 3, **sides),
+        lambda S, **sides: cs.solve_components(S, 2, 3, **sides)[0],
+        lambda S, **sides: cs.relax(S, "basic", k=3, **sides),
         lambda S, **sides: cs.path(S, 3, **sides)[-1],
         lambda S, **sides: (
             cs.SparsePCA(k=3, covariance="precomputed", **sides).fit(S).solutions_[0]
