@@ -33,7 +33,7 @@ def allowed_in_some(result: "Components") -> Ints:
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class FittedModel:
     """All of a fit but its covariance and certificates. docs/saved-models.md gives the file format.
 
     Attributes

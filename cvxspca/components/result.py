@@ -15,7 +15,7 @@ from cvxspca.base.printing import listed
 from cvxspca.certificates.deflation import adjusted_variances
 from cvxspca.certificates.format import CertificateSet
 from cvxspca.certificates.residual import gram, times
-from cvxspca.components.model import Model, component_labels
+from cvxspca.components.model import FittedModel, component_labels
 from cvxspca.components.plan import SetPlan
 from cvxspca.components.total_bound import total_bound
 from cvxspca.covariance import Covariance, Missing, Sample
@@ -183,9 +183,9 @@ class Components(Sequence[Solution]):
         return tuple(map(claim, self))
 
     @cached_property
-    def model(self) -> Model:
+    def model(self) -> FittedModel:
         """The fit without its matrix and proofs, which scores observations."""
-        return Model.of(self)
+        return FittedModel.of(self)
 
     def scores(self, X: Any) -> Floats:
         """Return the scores of observations in rows, centred and scaled as the fitted data was."""

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from cvxspca.api.components import solve_components
 from cvxspca.base.errors import InputError
-from cvxspca.components.model import Model
+from cvxspca.components.model import FittedModel
 from cvxspca.components.plan import Budgets, Counts
 from cvxspca.covariance import Covariance, Missing, Observations, as_covariance, as_numbers, checks
 from cvxspca.estimators.base import Decomposition
@@ -168,7 +168,7 @@ class SparsePCA(Decomposition):
         ...     cs.SparsePCA.load(file).summary().loc["PC1", "variables"]
         ('topdiam', 'length')
         """
-        model, estimator = Model.load(path), cls()
+        model, estimator = FittedModel.load(path), cls()
         known = model.settings.keys() & estimator.get_params().keys()
         estimator.set_params(**{name: model.settings[name] for name in known})
         estimator._note_names(model.names)

@@ -7,11 +7,11 @@ from scipy.optimize import linear_sum_assignment
 
 from cvxspca.base.arrays import Floats
 from cvxspca.base.parameters import whole_number
-from cvxspca.components.model import Model
+from cvxspca.components.model import FittedModel
 from cvxspca.components.result import Components
 
 
-def last_loadings(last: Model, names: tuple[str, ...], n_components: int) -> Floats:
+def last_loadings(last: FittedModel, names: tuple[str, ...], n_components: int) -> Floats:
     """Return the last fit's loadings on these variables, with zeros for whatever is new."""
     start = np.zeros((whole_number("n_components", n_components), len(names)))
     _, old, new = np.intersect1d(last.names, names, return_indices=True)

@@ -11,7 +11,7 @@ from matplotlib.transforms import Bbox
 
 from cvxspca.base.arrays import Floats, Ints
 from cvxspca.base.errors import InputError
-from cvxspca.components.model import Model
+from cvxspca.components.model import FittedModel
 from cvxspca.plot.canvas import axes, label
 from cvxspca.plot.subject import fitted, titles
 
@@ -148,7 +148,7 @@ def biplot(
     return ax
 
 
-def _chosen(model: Model, components: Any) -> list[int]:
+def _chosen(model: FittedModel, components: Any) -> list[int]:
     chosen, m = np.atleast_1d(components).tolist(), len(model.labels)
     if len(chosen) not in (1, 2) or not all(type(j) is int and 0 <= j < m for j in chosen):
         raise InputError(f"expected the positions of two of the {m} component(s), not {components}")

@@ -11,14 +11,14 @@ from cvxspca.cli.flags import spelled
 from cvxspca.cli.outputs import Outputs, scores_table
 from cvxspca.cli.report import Report
 from cvxspca.cli.source import read_input
-from cvxspca.components.model import Model
+from cvxspca.components.model import FittedModel
 from cvxspca.covariance import Observations
 from cvxspca.tables.write import require_room
 
 
 def run(options: Namespace) -> Report:
     """Score the rows of a table with a saved model."""
-    outputs, model = Outputs(options), Model.load(options.saved)
+    outputs, model = Outputs(options), FittedModel.load(options.saved)
     scorer = model.scorer
     needed = [scorer.names[j] for j in scorer.needed] if scorer.is_named else []
     table = read_input(options, kind="data", variables=needed)
