@@ -10,24 +10,16 @@ import cvxpy as cp
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxspca.base.arrays import EPS, Floats
+from cvxspca.base.arrays import Floats
 from cvxspca.lifted.constraints import dual, maximise
+from cvxspca.lifted.gram import gram_factor
 from cvxspca.lifted.program import Program
 from cvxspca.problem import AnyProblem, Problem
 
 
-def _factor(S: Floats) -> tuple[Floats, float]:
-    """Return A, with as few rows as the rank allows, and the shift ≥ 0 in A'A = S + shift I."""
-    values, vectors = np.linalg.eigh(S)
-    negligible = len(S) * EPS * np.abs(values).max()
-    shift = -float(values[0]) if values[0] < -negligible else 0.0
-    rank = max(1, int(np.count_nonzero(values + shift > negligible)))
-    return (vectors * np.sqrt(np.maximum(values + shift, 0))).T[-rank:], shift
-
-
 def build(S: Floats, problem: AnyProblem) -> Program:
     """Write the program. Given k in place of λ, its value is the best bound over all λ."""
-    A, shift = _factor(S)
+    A, shift = gram_factor(S)
     X = cp.Variable((len(A), len(A)), symmetric=True, name="X")
     P = [cp.Variable(X.shape, symmetric=True, name=f"P{i}") for i in range(len(S))]
     variance = cp.sum(cp.hstack([a @ P_i @ a for a, P_i in zip(A.T, P, strict=True)])) - shift

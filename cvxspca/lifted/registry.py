@@ -28,6 +28,10 @@ _ROW_FORMS = Method("row_forms")
 METHODS: dict[str, Method] = {}  # of the built-in relaxations
 
 
+def _first_order(name: str) -> Method:
+    return Method(f"first_order.{name}", native=True)
+
+
 def _from_file(name: str, summary: str, method: Method = WHOLE, **traits: Any) -> Relaxation:
     METHODS[name] = method
     return Relaxation(name, partial(_build, name), summary, **traits)
@@ -37,18 +41,22 @@ _TABLE = (
     _from_file(
         "basic", "d'Aspremont's SDP: the sum of all |X_ij| is bounded", _L1_FORMS, every_q=True
     ),
-    _from_file("boolean", "indicators of the support bound each entry"),
+    _from_file("boolean", "indicators of the support bound each entry", _first_order("boolean")),
     _from_file("strengthened", "boolean and basic, with a cone on each row", _ROW_FORMS),
-    _from_file("soc", "strengthened, with 2 x 2 minors in place of the PSD cone"),
+    _from_file(
+        "soc", "strengthened, with 2 x 2 minors in place of the PSD cone", _first_order("soc")
+    ),
     _from_file("perspective", "indicators bound two norms of each row", _ROW_FORMS, every_q=True),
-    _from_file("spartrahedron", "k Diag(X) - X is positive semidefinite"),
+    _from_file(
+        "spartrahedron", "k Diag(X) - X is positive semidefinite", _first_order("spartrahedron")
+    ),
     _from_file("permutation", "a second lifting, of the sorted magnitudes", _ROW_FORMS),
     _from_file("tightened", "the exact l1 maximum, and its products", _ROW_FORMS, every_q=True),
     _from_file("l1", "a penalty on the sum of all |X_ij|", _L1_FORMS, every_q=True, penalty="l1"),
     _from_file(
         "fantope", "l1 for a subspace of several components", _L1_FORMS, every_q=True, penalty="l1"
     ),
-    _from_file("l0", "a penalty on the number of variables", penalty="l0"),
+    _from_file("l0", "a penalty on the number of variables", _first_order("l0"), penalty="l0"),
 )
 
 RELAXATIONS = {relaxation.name: relaxation for relaxation in _TABLE}

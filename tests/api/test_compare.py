@@ -64,7 +64,9 @@ def test_latex_keeps_text_as_text_and_rounds_bounds_up(pitprops):
 
 
 def test_several_budgets_and_solvers(pitprops):
-    table = cs.compare(pitprops, [2, 3], relaxations=["basic", "soc"], solvers=["native", "scs"])
+    table = cs.compare(
+        pitprops, [2, 3], relaxations=["basic", "perspective"], solvers=["native", "scs"]
+    )
     assert table["k"].tolist() == [2] * 4 + [3] * 4
     assert table["solver"].tolist() == ["native", "SCS"] * 4
     assert table["status"].tolist() == ["solved", "solved", "failed", "solved"] * 2

@@ -181,7 +181,7 @@ def test_penalty_path_matches_single_solves(pitprops, d, solver):
         ("fantope", {"penalty": 1, "n_components": 14}, "from 1 to 13"),
         ("basic", {"k": 2, "gap": -1}, "gap"),
         ("basic", {"k": 2, "solver_options": {"eps": 1}}, "name one"),
-        ("soc", {"k": 2, "solver": "native"}, "only basic, l1, fantope"),
+        ("perspective", {"k": 2, "solver": "native"}, "only basic, .*l1, fantope"),
     ],
 )
 def test_bad_input_says_what_would_work(pitprops, name, stated, message):

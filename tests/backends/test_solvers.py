@@ -122,7 +122,7 @@ def test_mosek_is_given_the_program_and_the_options(pitprops, tmp_path):
     ("p", "name", "stated"),
     [
         (200, "boolean", {"k": 5, "solver": "CLARABEL"}),
-        (150, "l0", {"penalty": 0.1}),
+        (150, "l0", {"penalty": 0.1, "solver": "SCS"}),
         (30_000, "perspective", {"k": 5}),
     ],
 )
@@ -130,7 +130,7 @@ def test_too_large_is_refused_before_the_memory_is_taken(p, name, stated, monkey
     monkeypatch.setattr(memory, "allowance", lambda choice: 8e9)
     data = np.random.default_rng(0).standard_normal((160 if p < 1000 else 3, p))
     covariance = cs.Covariance.from_data(data)
-    cs.relax(np.eye(2), "soc", k=1)  # imports
+    cs.relax(np.eye(2), "soc", k=1, solver="CLARABEL")  # imports
     tracemalloc.start()
     with pytest.raises(cs.SolverError, match="too large"):
         cs.relax(covariance, name, **stated)
@@ -158,7 +158,7 @@ def test_ctrl_c_ends_the_worker(in_worker, monkeypatch):
 def test_a_worker_that_dies_is_reported(pitprops, in_worker, monkeypatch):
     monkeypatch.setattr(Monitor, "report", lambda monitor, message: [x.kill() for x in in_worker()])
     with pytest.raises(cs.SolverError, match="ended early"):
-        cs.relax(pitprops, "soc", k=4)
+        cs.relax(pitprops, "soc", k=4, solver="CLARABEL")
 
 
 def test_a_worker_that_outgrows_its_estimate_fails_alone(pitprops, in_worker, monkeypatch):

@@ -19,6 +19,7 @@ MAKERS = {
     "lq at 1": lambda S: cs.solve(S, q=1, rho=1.5, nonnegative=True),
     "l1": lambda S: cs.relax(S, "l1", penalty=0.2 * np.abs(S).max()),
     "l0": lambda S: cs.relax(S, "l0", penalty=0.2 * np.abs(S).max()),
+    "l0 in blocks": lambda S: cs.relax(S, "l0", penalty=0.2 * np.abs(S).max(), solver="CLARABEL"),
     "tightened": lambda S: cs.relax(S, "tightened", q=0.5, rho=2.0),
 } | {
     name: lambda S, name=name: cs.relax(S, name, k=3)

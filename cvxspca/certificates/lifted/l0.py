@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from cvxspca.base.arrays import Floats
 from cvxspca.certificates.lifted.terms import cardinality, eigenvalues, margin, order, top
 from cvxspca.certificates.proof import Arrays, read_floats, require
 from cvxspca.covariance import Covariance
@@ -18,7 +19,7 @@ def check(covariance: Covariance, problem: Any, arrays: Arrays) -> float:
         penalty, k = problem.penalty, 0
     else:
         penalty, k = max(0.0, float(read_floats(arrays, "penalty"))), cardinality(problem)
-    if "Y" not in arrays:  # a unit vector has at least one variable
+    if "Y" not in arrays and "y" not in arrays:  # a unit vector has at least one variable
         small = covariance.storage.compressed()
         return (
             top(covariance.dense() if small is None else small)
@@ -32,10 +33,26 @@ def check(covariance: Covariance, problem: Any, arrays: Arrays) -> float:
     )
     require(unit > 0, "its factor of S is malformed")
     A, n = factor / np.sqrt(unit), len(factor)
-    Y = read_floats(arrays, "Y", p, n, n)
-    B = A.T[:, :, None] * A.T[:, None, :] - penalty * np.eye(n)
+    if "Y" in arrays:
+        part, size = _from_blocks(A, read_floats(arrays, "Y", p, n, n), penalty)
+    else:
+        part, size = _from_vectors(A, read_floats(arrays, "y", n, p) / np.sqrt(unit), penalty)
+    bound = part + top(covariance.dense() - A.T @ A) + k * penalty
+    return float(bound + margin(covariance, size))
+
+
+def _from_blocks(A: Floats, Y: Floats, penalty: float) -> tuple[float, float]:
+    """Return λmax(ΣY_i) once each Y_i is shifted until it is feasible, and the terms' size."""
+    B = A.T[:, :, None] * A.T[:, None, :] - penalty * np.eye(len(A))
     least = np.minimum(eigenvalues(Y)[:, 0], eigenvalues(Y - B)[:, 0])
-    shortfall = np.maximum(-least, 0).sum()  # adding this multiple of I makes the Y_i feasible
-    bound = top(Y.sum(axis=0)) + shortfall + top(covariance.dense() - A.T @ A) + k * penalty
     sizes = np.abs(Y).max(axis=(1, 2)) + (A * A).sum(axis=0) + penalty
-    return float(bound + margin(covariance, sizes.sum()))
+    return top(Y.sum(axis=0)) + np.maximum(-least, 0).sum(), sizes.sum()
+
+
+def _from_vectors(A: Floats, y: Floats, penalty: float) -> tuple[float, float]:
+    """Do the same for Y_i = y_i y_i', where a a' − y y' has its eigenvalues in closed form."""
+    apart, together = A - y, A + y
+    lengths = np.linalg.norm(apart, axis=0) * np.linalg.norm(together, axis=0)
+    largest = ((apart * together).sum(axis=0) + lengths) / 2
+    size = (A * A + y * y).sum(axis=0).max() + penalty
+    return top(y @ y.T) + np.maximum(largest - penalty, 0).sum(), size

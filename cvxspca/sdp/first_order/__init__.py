@@ -1,0 +1,1 @@
+"""Native solvers for the relaxations whose solutions are spread too widely for a working set."""

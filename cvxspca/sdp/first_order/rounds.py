@@ -1,0 +1,123 @@
+"""Run an iteration on the whole matrix, round by round, until a checked bound meets its value."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cvxspca.backends import NATIVE, memory
+from cvxspca.base.arrays import Floats
+from cvxspca.base.clock import Monitor, Status
+from cvxspca.base.errors import SolverError
+from cvxspca.base.spectrum import eigenvalue_seconds
+from cvxspca.certificates.lifted import CHECKERS
+from cvxspca.certificates.lifted.terms import MAX_ORDER
+from cvxspca.certificates.proof import Proof
+from cvxspca.covariance import Covariance
+from cvxspca.lifted.program import Relaxation
+from cvxspca.problem import AnyProblem, Problem
+from cvxspca.sdp.outcome import LiftedOutcome
+from cvxspca.sdp.settings import Settings
+from cvxspca.sdp.trivial import trivial_proof
+
+_PATIENCE = 50  # rounds in which the gap may fail to shrink
+_MOMENT = 0.5  # seconds of checking that may follow Ctrl-C
+
+
+class Round(NamedTuple):
+    """A feasible X with its value, and the arrays of a proof with an estimate of its bound."""
+
+    X: Floats
+    value: float
+    arrays: dict[str, Any]
+    estimate: float
+
+
+@dataclass(frozen=True)
+class FirstOrder:
+    """A method: its rounds on S scaled to order one, its proof, and its memory in copies of S."""
+
+    rounds: Callable[[Floats, Any, Monitor], Iterator[Round]]
+    kind: str
+    matrices: int
+
+    def __call__(
+        self,
+        covariance: Covariance,
+        relaxation: Relaxation,
+        problem: AnyProblem,
+        settings: Settings,
+        monitor: Monitor,
+    ) -> LiftedOutcome:
+        """Return the best X and the best bound. A named CVXPY solver gets the whole program."""
+        if settings.solver.is_cvxpy:
+            from cvxspca.sdp import whole
+
+            return whole.solve(covariance, relaxation, problem, settings, monitor)
+        p = covariance.p
+        if p > MAX_ORDER:
+            raise SolverError(f"{relaxation.name} is too large past {MAX_ORDER:,} variables")
+        memory.require_room(8.0 * self.matrices * p**2, replace(settings.solver, name=NATIVE))
+        working = monitor.within(monitor.remaining - eigenvalue_seconds(p, p))
+        stand_in = _one_variable(covariance, problem, Proof(self.kind, {}, np.inf))
+        best = (
+            stand_in
+            if working.stop
+            else self._run(covariance, problem, settings, working, stand_in)
+        )
+        if best.own_bound and settings.meets(best.value, best.proof.bound, covariance):
+            return best
+        trivial = trivial_proof(covariance, problem, monitor)
+        best = best.or_bound(trivial) if trivial.bound >= best.value else stand_in.or_bound(trivial)
+        return replace(best, stop=working.stop)
+
+    def _run(
+        self,
+        covariance: Covariance,
+        problem: AnyProblem,
+        settings: Settings,
+        monitor: Monitor,
+        best: LiftedOutcome,
+    ) -> LiftedOutcome:
+        p, scale = covariance.p, covariance.scale or 1.0
+        scaled = problem
+        if not isinstance(problem, Problem):
+            scaled = replace(problem, penalty=problem.penalty / scale)
+
+        def checked(arrays: dict[str, Any]) -> LiftedOutcome:
+            arrays = {name: np.asarray(scale * array) for name, array in arrays.items()}
+            proof = Proof(self.kind, arrays, CHECKERS[self.kind](covariance, problem, arrays))
+            better = proof.bound < best.proof.bound
+            return replace(best, proof=proof, own_bound=True) if better else best
+
+        unchecked, estimate, milestone, reached = None, np.inf, np.inf, 0
+        for count, found in enumerate(self.rounds(covariance.dense() / scale, scaled, monitor)):
+            if (value := float(scale * found.value)) >= best.value:
+                best = replace(
+                    best, active=np.arange(p), block=found.X, value=value, own_matrix=True
+                )
+            if scale * found.estimate < estimate:
+                unchecked, estimate = found.arrays, scale * found.estimate
+            if unchecked and estimate - best.value <= settings.allowance(estimate, covariance):
+                best = checked(unchecked)
+                unchecked, estimate = None, best.proof.bound
+            if not unchecked and settings.meets(best.value, estimate, covariance):
+                break
+            if estimate - best.value < 0.9 * milestone:
+                milestone, reached = estimate - best.value, count
+            if monitor.stop or count - reached > max(_PATIENCE, reached):
+                break
+            monitor.report(f"bound {estimate:.7g}, value {best.value:.7g}")
+        hurried = monitor.stop is Status.INTERRUPTED and eigenvalue_seconds(p, p) > _MOMENT
+        return checked(unchecked) if unchecked and not hurried else best
+
+
+def _one_variable(covariance: Covariance, problem: AnyProblem, proof: Proof) -> LiftedOutcome:
+    """Return a point that every relaxation allows."""
+    include, cost = (problem.include, 0) if isinstance(problem, Problem) else ((), problem.penalty)
+    j = max(include or range(covariance.p), key=covariance.diagonal.__getitem__)
+    value = float(covariance.diagonal[j] - cost)
+    return LiftedOutcome(
+        np.array([j]), np.eye(1), value, proof, NATIVE, own_matrix=False, own_bound=False
+    )
