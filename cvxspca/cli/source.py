@@ -25,7 +25,7 @@ _READING = (
 
 def read_input(options: Namespace, **reading: Any) -> Table:
     """Read the table that the flags describe, with further keywords for `read_table`."""
-    given = {name: getattr(options, name, None) for name in _READING} | reading
+    given: dict[str, Any] = {name: getattr(options, name, None) for name in _READING} | reading
     given = {name: value for name, value in given.items() if value not in (None, [])}
     if options.input == "pitprops" and not Path(options.input).is_file():
         return _pitprops(given)

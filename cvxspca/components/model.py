@@ -4,7 +4,7 @@ import json
 import os
 from dataclasses import dataclass
 from functools import reduce
-from typing import TYPE_CHECKING, Any, Self, get_args
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -12,7 +12,8 @@ from cvxspca.base.arrays import Floats, Ints, frozen
 from cvxspca.base.errors import InputError
 from cvxspca.certificates.archive import read_archive, write_archive
 from cvxspca.components.scoring import Scorer
-from cvxspca.covariance import Missing, Sample, checks
+from cvxspca.covariance import Sample, checks
+from cvxspca.covariance.recipe import require_missing
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -95,6 +96,7 @@ class FittedModel:
         """Write an npz file under exactly this name, whole or not at all."""
         scorer, sample = self.scorer, self.scorer.sample
         header = {"format": FORMAT, "version": VERSION, "names": self.names, "rows": sample.n}
+        header["weighted"] = sample.is_weighted
         header |= {"settings": self.settings, "summary": self.facts}
         arrays: dict[str, Any] = {
             "header": json.dumps(header | {"total_bound": total_bound}),
@@ -146,17 +148,17 @@ class FittedModel:
         is_sound = (
             m > 0
             and {len(column) for column in facts.values()} == {m}
-            and missing in get_args(Missing)
             and (divisor > 0).all()
             and np.abs((W * W).sum(axis=1) - 1).max() < 1e-9
             and np.array_equal(needed, np.union1d(np.arange(p)[needed], W.nonzero()[1]))
         )
         if not is_sound:
             raise ValueError("its parts do not agree")
+        require_missing(missing)
         is_pairwise = missing == "pairwise"
         among = floats("needed_correlation", len(needed), len(needed)) if is_pairwise else None
-        how = (missing, bool(settings["standardize"]), bool(settings["center"]))
-        sample = Sample(int(header["rows"]), floats("mean", p), divisor, *how)
+        how = map(bool, (settings["standardize"], settings["center"], header["weighted"]))
+        sample = Sample(int(header["rows"]), floats("mean", p), divisor, missing, *how)
         scorer = Scorer(names, sample, floats("variances", p), W, needed, among)
         bound = float(header["total_bound"])
         return cls(scorer, floats("correlations", m, p), facts, settings, bound)

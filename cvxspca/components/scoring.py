@@ -15,7 +15,7 @@ from cvxspca.covariance import Covariance, Missing, Observations, Sample, as_num
 from cvxspca.covariance.recipe import correlations, spreads
 from cvxspca.heuristics import span
 
-MOST_PREDICTORS = 200
+_MOST_PREDICTORS = 200
 _BATCH_ENTRIES = 2**22
 
 
@@ -55,7 +55,9 @@ class Scorer:
         with_scores = times(W, covariance)
         with_scores /= np.outer(spreads((with_scores * W).sum(axis=1)), spread)
         # Too many predictors for the number of rows would fit noise.
-        room = max(0, min(MOST_PREDICTORS, sample.n // 3) - len(used))
+        room = max(
+            0, min(_MOST_PREDICTORS, sample.n // 3 if sample.n else covariance.p) - len(used)
+        )
         needed = np.union1d(used, others[largest(np.abs(with_scores[:, others]).max(axis=0), room)])
         correlation = correlations(covariance.submatrix(needed), spread[needed])
         np.fill_diagonal(correlation, 1)

@@ -13,6 +13,12 @@ from cvxspca.covariance.observations import Missing
 from cvxspca.covariance.storage import Dense
 
 
+def require_missing(missing: object) -> None:
+    """Refuse what is no way to treat missing values."""
+    if missing not in (ways := get_args(Missing)):
+        raise InputError(f"missing must be one of {', '.join(ways)}, not {missing!r}")
+
+
 def spreads(variances: Floats) -> Floats:
     """Return the standard deviations, with 1 for a constant so that it can be divided by."""
     return np.sqrt(np.where(variances > 0, variances, 1.0))
@@ -29,7 +35,7 @@ def correlations(S: Floats, spread: Floats) -> Floats:
 class Sample:
     """How data was turned into a covariance: S is that of (X − mean) / divisor over n rows.
 
-    A matrix that was given has n = 0. The last three are the options of `Covariance.from_data`.
+    A matrix that was given has n = 0. The rest records the options of `Covariance.from_data`.
     """
 
     n: int
@@ -38,6 +44,7 @@ class Sample:
     missing: Missing = "error"
     standardize: bool = False
     center: bool = True
+    is_weighted: bool = False
 
 
 @dataclass(frozen=True)
@@ -49,12 +56,12 @@ class Recipe:
     ddof: int
     missing: Missing
     center: bool
+    is_weighted: bool
     excluded: tuple[int, ...]
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "ddof", whole_number("ddof", self.ddof, 0))
-        if self.missing not in (ways := get_args(Missing)):
-            raise InputError(f"missing must be one of {', '.join(ways)}, not {self.missing!r}")
+        require_missing(self.missing)
 
     def check_gaps(self, absent: Ints, infinite: Ints) -> None:
         """Refuse infinite values, and missing ones unless there is a way to treat them."""
@@ -98,4 +105,5 @@ class Recipe:
     def sample(self, n: int, mean: Floats, divisor: Floats) -> Sample:
         """Return the record."""
         mean.flags.writeable = divisor.flags.writeable = False
-        return Sample(n, mean, divisor, self.missing, bool(self.standardize), self.center)
+        how = (self.missing, bool(self.standardize), self.center, self.is_weighted)
+        return Sample(n, mean, divisor, *how)

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxspca.api.components import solve_components
+from cvxspca.api.components import own_covariance, solve_components
 from cvxspca.base.errors import InputError
 from cvxspca.components.model import FittedModel
 from cvxspca.components.plan import Budgets, Counts
@@ -187,11 +187,11 @@ class SparsePCA(Decomposition):
             return Covariance.from_data(data, self.standardize, **options)
         if weights is not None:
             raise InputError("sample_weight needs the observations, not their covariance")
-        given = as_covariance(X, self.exclude)
+        given = (as_covariance if self.standardize else own_covariance)(X, self.exclude)
         self._note_names(given.names)
-        if self.standardize:
-            return given.standardized()
-        return given if given is X else Covariance(given.dense().copy(), given.names)
+        if self.missing != "error" and given.origin.missing != "pairwise":
+            given = given.allowing(self.missing)
+        return given.standardized() if self.standardize else given
 
 
 def _require_observations(data: Observations, index: Any) -> None:

@@ -48,7 +48,7 @@ def bootstrap(
         Observations in rows.
     n_resamples : int
     sample_weight : array of shape (n,), optional
-        A row that is drawn keeps its weight.
+        Needed if the model was fitted with weights. A row that is drawn keeps its weight.
     random_state : int, Generator or None
         The result does not depend on `n_jobs`.
     time_limit : float, optional
@@ -77,6 +77,12 @@ def bootstrap(
     if isinstance(X, Covariance) or getattr(model, "covariance", None) == "precomputed":
         raise InputError("the bootstrap needs the observations, not their covariance")
     count = whole_number("n_resamples", n_resamples)
+    if (
+        sample_weight is None
+        and hasattr(model, "_model")
+        and model._model.scorer.sample.is_weighted
+    ):
+        raise InputError("the model was fitted with weights; give the same sample_weight here")
     if not hasattr(model, "result_"):
         model = clone(model).fit(X, sample_weight=sample_weight)
         if any(solution.stop is Status.INTERRUPTED for solution in model.solutions_):
@@ -84,9 +90,10 @@ def bootstrap(
     result, monitor = model.result_, Monitor(time_limit)
     data = Observations.of(X, sample_weight).in_memory()
     result.model.scorer.columns_of(data, np.arange(0))  # refuses other columns
-    data = data.without_undefined(result.plan.problems[0].exclude, model.missing)
-    resampler = Resampler(data, result.names, model.standardize, model.missing, model.center)
-    task = partial(_chosen, result.plan, result.loadings, data.usable(model.missing))
+    fitted = result.sample
+    data = data.without_undefined(result.plan.problems[0].exclude, fitted.missing)
+    resampler = Resampler(data, result.names, fitted.standardize, fitted.missing, fitted.center)
+    task = partial(_chosen, result.plan, result.loadings, data.usable(fitted.missing))
     generators = np.random.default_rng(random_state).spawn(count)
     supports, complete = resampler.map(task, generators, monitor, n_jobs)
     if not complete:

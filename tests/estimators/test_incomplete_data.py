@@ -40,6 +40,13 @@ def test_filled_scores_beat_the_plain_mean_where_the_matrix_is_indefinite(n, p, 
     assert np.linalg.norm(model.transform(X) - truth) < 0.75 * np.linalg.norm(plain - truth)
 
 
+def test_a_given_matrix_scores_incomplete_rows_too():
+    X = with_gaps(table(), 0.1)
+    given = cs.SparsePCA(k=2, covariance="precomputed", missing="pairwise").fit(X.cov())
+    expected = cs.SparsePCA(k=2, missing="pairwise").fit_transform(X)
+    np.testing.assert_allclose(given.transform(X - X.mean()), expected)
+
+
 def test_an_excluded_variable_predicts_nothing():
     X = with_gaps(table(), 0.1)
     model = cs.SparsePCA(k=2, missing="pairwise", exclude=["c"]).fit(X)

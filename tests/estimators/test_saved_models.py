@@ -1,5 +1,6 @@
 import json
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -123,6 +124,18 @@ def test_neither_a_file_nor_a_pickle_carries_wide_data(tmp_path):
     assert cs.verify(model.covariance_, copy.solutions_[1].certificate) >= copy.solutions_[1].value
     with pytest.raises(AttributeError, match="left out"):
         copy.covariance_  # noqa: B018
+
+
+def test_a_released_model_opens_whole():
+    model = cs.SparsePCA.load(Path(__file__).parent / "released" / "1" / "wine.npz")
+    X = load_wine(as_frame=True).data[:2].assign(flavanoids=[3.06, np.nan])
+    np.testing.assert_allclose(
+        model.transform(X), [[2.443539, 1.612972], [0.97181, 0.468016]], atol=1e-6
+    )
+    assert model.summary()["status"].tolist() == ["optimal"] * 2
+    assert model.summary().loc["PC2", "variables"] == ("alcohol", "color_intensity", "proline")
+    assert (model.k, model.exclude, model.missing) == ([4, 3], ["ash"], "pairwise")
+    assert model.explained_variance_.sum() <= model.total_bound_ < 13
 
 
 def test_a_small_pickle_is_whole(wine):
