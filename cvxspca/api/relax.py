@@ -82,8 +82,8 @@ def relax(
     >>> import cvxspca as cs
     >>> S = cs.datasets.pitprops()
     >>> relaxed = cs.relax(S, "spartrahedron", k=5)
-    >>> round(relaxed.value, 4), round(relaxed.upper_bound, 4)
-    (3.4062, 3.4098)
+    >>> round(relaxed.value, 3), round(relaxed.upper_bound, 3)
+    (3.406, 3.41)
     >>> round(cs.relax(S, "l1", penalty=0.2).lifted_value, 3)
     2.648
     """

@@ -152,14 +152,15 @@ def test_a_solvers_log_stays_out_of_the_json(shell):
 
 
 def test_compare_goes_on_past_a_row_that_fails(shell):
-    line = "compare pitprops -k 3,5 -r basic,soc --solvers native -o table.xlsx --plot table.png"
+    line = "compare pitprops -k 3,5 -r basic,perspective --solvers native -o table.xlsx --plot table.png"
     rows = shell.json(line)["rows"]
     assert [(row["k"], row["status"]) for row in rows] == [
         (k, status) for k in (3, 5) for status in ("solved", "failed")
     ]
     assert [row["upper_bound"] for row in rows[2:]] == [pytest.approx(3.458, abs=1e-3), None]
     assert (
-        list(pd.read_excel("table.xlsx", engine="openpyxl")["relaxation"]) == ["basic", "soc"] * 2
+        list(pd.read_excel("table.xlsx", engine="openpyxl")["relaxation"])
+        == ["basic", "perspective"] * 2
     )
     assert rows[-1]["note"] in shell.text(line)
 
