@@ -48,7 +48,8 @@ def assign_roles(grid: Grid, options: Options) -> None:
         if j == label or (j < grid.index and j not in chosen):
             continue
         if j in unwanted or (kind and j not in chosen):
-            reason = "left out on request" if j in unwanted else f"set aside as {kind}"
+            unused = "not needed" if options.variables else "left out on request"
+            reason = unused if j in unwanted else f"set aside as {kind}"
             omitted.setdefault(reason, []).append(names[j])
         elif j in grid.words:
             raise _not_a_number(grid, j)

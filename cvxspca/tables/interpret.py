@@ -16,6 +16,7 @@ from cvxspca.tables.summaries import find_summaries
 from cvxspca.tables.table import Table, dense
 
 
+@np.errstate(invalid="ignore")  # infinities are refused later, with their place
 def interpret(source: str, grid: Grid, options: Options) -> Table:
     """Return the table that the grid holds."""
     X, kind = grid.values, options.kind
@@ -24,11 +25,8 @@ def interpret(source: str, grid: Grid, options: Options) -> Table:
         with suppress(ValueError):  # a code such as -999 may have been stored as a number
             stored[stored == float(code)] = np.nan
     assign_roles(grid, options)
-    if stored is not X:
-        if not X.shape[0] == X.shape[1] <= MAX_DENSE:
-            kind = kind or "data"
-        elif (kind := kind or ("data" if abs(X - X.T).max() > 1e-9 * X.max() else None)) != "data":
-            grid.values = dense(X)
+    if stored is not X and kind != "data" and X.shape[0] == X.shape[1] <= MAX_DENSE:
+        grid.values = dense(X) if kind or abs(X - X.T).max() <= 1e-9 * X.max() else X
     matrix = None if kind == "data" else as_matrix(source, grid, forced=kind == "covariance")
     return matrix or _observations(source, grid, options)
 

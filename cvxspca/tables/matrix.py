@@ -18,7 +18,7 @@ def as_matrix(source: str, grid: Grid, forced: bool) -> Table | None:
     """Return the matrix that the labels or the symmetry show, or None for observations."""
     n, p = len(grid.rows), len(grid.variables)
     found = None
-    if n <= 2 * len(grid.names) + 8 and p <= 2 * n + 8:
+    if isinstance(grid.values, np.ndarray) and n <= 2 * len(grid.names) + 8 and p <= 2 * n + 8:
         found = _by_name(grid) or _by_symmetry(grid, forced)
     if found is None and forced:
         shape = f"{counted(n, 'row')} and {counted(p, 'column')} of numbers"
@@ -130,7 +130,6 @@ def _lacks_diagonal(square: Floats) -> bool:
     return bool((np.abs(square) / 1.1 > np.outer(spread, spread)).any())
 
 
-@np.errstate(invalid="ignore")
 def _symmetry(square: Floats) -> float:
     """Return the share of entries that match their mirror images."""
     step = -(-len(square) // _SAMPLED)

@@ -40,7 +40,9 @@ def find_summaries(values: Floats, labels: list[str] | None) -> tuple[list[int],
     if not (odds < 1e-2).any():
         return [i for i in called if min(i, n - 1 - i) < _EDGE or "tot" in labels[i].lower()], False  # type: ignore[index]
     named = labels and all(re.search(r"[^\W\d]", labels[i]) for i in at)
-    sure = named and (odds < 1e-6).all() and {*called} <= {*at}
+    # A row at the mean, and amid the others, may be the centre of a designed experiment.
+    outer = at[0] == 0 or at[-1] == n - 1 or at[0] in called or at[0] in abs(values).argmax(0)
+    sure = named and outer and (odds < 1e-6).all() and {*called} <= {*at}
     return sorted({*at.tolist(), *called}), bool(sure)
 
 
@@ -60,7 +62,8 @@ def _chance(rows: Floats, rest: Floats, origin: Floats, called: Bools) -> Floats
         rounding[rows.round(digits) == rows] = 0.5001 / 10**digits
     shown, best = ~np.isnan(rows) & (count > 1), np.ones(len(rows))
     for k, summary in enumerate((mean * count, mean, spread, spread**2, np.sqrt(scatter / count))):
-        slack = np.maximum(rounding, abs(rows) * np.where(called[:, None], 1e-2, 1e-3 * (k == 0)))
+        slack = rounding if k else rounding * np.sqrt(count)  # each part of a sum was rounded too
+        slack = np.maximum(slack, 1e-2 * abs(rows) * called[:, None])
         match = shown & (abs(rows - summary) <= slack)
         # A row of totals may hold averages or codes too.
         agrees = match.sum(1) >= shown.sum(1).clip(1) * (1 if k else 0.6)

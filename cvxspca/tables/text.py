@@ -67,13 +67,22 @@ def _separator(lines: list[str]) -> str:
     if above and "," not in above[-1] and commas and all(map(is_number, below)):
         cause = f"{commas[0]!r} may be one number or two"
         raise doubt(cause, Remedy("separator", ";"), separator=",")
-    sample = "\n".join(re.sub(" +", " ", line[:500].strip(" \n")) for line in lines[-30:])
-    decimal = re.search(r",\d+([eE][-+]?\d+)?[\t;| ]-?\d+,\d", sample)  # as in 1,5 2,5
-    marks = list("\t;| " if decimal else "\t;| ,")
-    dialect = clevercsv.Detector().detect(sample, marks, method="consistency")
+    if len(below) > 1 and not any(re.search(r"[\t;|, ]", line) for line in below):
+        return "\t"  # a single column
+    end = max((i for i, line in enumerate(lines, 1) if re.search(r"\d", line)), default=None)
+    lines = [re.sub(" +", " ", line[:500].strip(" \n")) for line in lines[:end][-30:]]  # no notes
+    marks = "\t;| " if sum(map(_has_decimal_commas, lines)) > len(lines) / 2 else "\t;| ,"
+    dialect = clevercsv.Detector().detect("\n".join(lines), list(marks), method="consistency")
     if lines and dialect is None:
         raise doubt("its separator is in doubt", separator=...)
     return (dialect and dialect.delimiter) or "\t"
+
+
+def _has_decimal_commas(line: str) -> bool:
+    """Whether a line is like 1,5 2,5, which splits as evenly at its commas as at its spaces."""
+    cells = re.split(r"[\t;| ]", line)
+    numbers = [cell for cell in cells if is_number(cell) and cell[-1] != ","]
+    return len(numbers) > 1 and "".join(numbers).count(",") == line.count(",")
 
 
 def _whole_rows(lines: list[str], file: TextIO, before: list[str]) -> list[str]:

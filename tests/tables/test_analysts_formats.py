@@ -64,6 +64,8 @@ def test_a_sparse_matrix(tmp_path, name, save):
     file = tmp_path / name
     save(file, sparse.csc_array(COUNTS.T))
     np.testing.assert_array_equal(cs.read_table(file, transpose=True).values.toarray(), COUNTS)
+    with pytest.raises(cs.InputError, match="is square, but it has 5 rows"):
+        cs.read_table(file, kind="covariance")
     save(file, sparse.csr_array(np.cov(COUNTS.T)))
     np.testing.assert_allclose(cs.read_table(file).covariance().dense(), np.cov(COUNTS.T))
     save(file, sparse.csr_array(np.where(COUNTS.max() == COUNTS, np.nan, COUNTS)))

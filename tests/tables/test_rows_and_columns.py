@@ -77,6 +77,8 @@ def test_a_row_can_be_kept_and_a_designed_experiment_keeps_its_centre(read):
     corners = [[a, b, c] for a in (-1, 1) for b in (-1, 1) for c in (-1, 1)]
     design = pd.DataFrame([*corners, [0, 0, 0]], columns=list("abc"))
     assert len(read(design.to_csv(index=False)).rows) == 9
+    doubling = pd.DataFrame(np.outer(2 ** np.arange(14), [1.25, 3.5, 7])).add_prefix("v")
+    assert len(read(doubling.rename("s{}".format).to_csv()).rows) == 14
 
 
 def test_a_total_far_down_a_long_file(read):

@@ -68,6 +68,7 @@ SAME = {
     "decomposed accents": CLEAN.replace("ö", "o\u0308"),
     "old Mac line ends": CLEAN.replace("\n", "\r"),
     "bars": FRAME.to_csv(sep="|"),
+    "a space after each comma": BARE.replace(",", ", "),
     "padded": QUOTED.replace('",', '", '),
     "tabs, numbers in labels": FRAME.set_axis([f"sample {n}" for n in range(9000, 9005)]).to_csv(
         sep="\t"
@@ -83,6 +84,7 @@ SAME = {
     "units": f"{HEADER}\n,m,kg,\n{BODY}",
     "empty rows": CLEAN.replace("\nRome", "\n\n,,,\n  \nRome") + ",,,\n\n",
     "footnote": CLEAN + "\nSource: our own survey\n",
+    "many footnotes": CLEAN + "\nThis is a note with more words than the table has cells\n" * 20,
     "totals": CLEAN + "Total,16,9044.25,0.905\n",
     "means": CLEAN + "Mean,3.2,1808.85,0.18\n",
     "line break in a label": CLEAN.replace("Paris, Nord", "Paris,\nNord"),
@@ -270,7 +272,13 @@ def test_variables_in_rows(read):
     np.testing.assert_array_equal(table.values, VALUES)
 
 
+def test_decimal_commas_beside_whole_numbers(read):
+    assert read("1,5 2\n3,5 4\n7,5 1\n").values.tolist() == [[1.5, 2], [3.5, 4], [7.5, 1]]
+    assert read("g,lines,x\na,1;2,3\nb,4;5,6\nc,7;1,2\n").values.tolist() == [[3], [6], [2]]
+
+
 def test_one_column(read):
+    assert read("height cm\n1.5\n2\n4\n").names == ("height cm",)
     assert read(",a\n0,1.5\n1,2\n2,4\n").names == ("a",)
     np.testing.assert_array_equal(read("a\n1.5\n2\n4\n").values, [[1.5], [2], [4]])
     with pytest.raises(cs.InputError, match="row 3, column 'a'"):
