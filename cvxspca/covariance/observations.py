@@ -98,6 +98,11 @@ class Observations:
             return replace(self, table=sparse.vstack(blocks, format="csr"))
         return replace(self, table=np.vstack([np.zeros((0, self.p)), *blocks]))
 
+    def rereadable(self) -> Self:
+        """Return the same observations in a form that can be read twice."""
+        is_stream = self.is_in_blocks and isinstance(self.table.sources, Iterator)
+        return self.in_memory() if is_stream else self
+
     def take(self, rows: Ints) -> Self:
         """Choose rows by position, with their weights. Nothing is copied."""
         return replace(
@@ -193,9 +198,7 @@ class Observations:
         columns = np.array(excluded, np.int64)
         held = self.table.first.table if self.is_in_blocks else self.table
         text = np.intersect1d(columns, list(held.unreadable if isinstance(held, Frame) else ()))
-        data = replace(self, blank=np.union1d(self.blank, text).astype(np.int64))
-        if data.is_in_blocks and isinstance(data.table.sources, Iterator):
-            data = data.in_memory()  # it is to be read twice
+        data = replace(self, blank=np.union1d(self.blank, text).astype(np.int64)).rereadable()
         absent, infinite, n = data.gaps(columns)
         undefined = (infinite > 0) | (absent > (0 if missing == "error" else max(n - 2, 0)))
         return replace(data, blank=np.union1d(data.blank, columns[undefined]))
@@ -227,6 +230,9 @@ def as_numbers(table: Any) -> Floats:
 
 def _recognised(X: Any) -> Observations:
     if hasattr(type(X), "var_names"):
+        if not X.var_names.is_unique:
+            repeated = X.var_names[X.var_names.duplicated()][0]
+            raise InputError(f"{repeated!r} names several variables; call var_names_make_unique()")
         return replace(_recognised(_anndata_matrix(X)), columns=list(X.var_names))
     if hasattr(X, "to_delayed") and X.ndim == 2:
         return _from_dask(X)
@@ -267,6 +273,7 @@ def _from_dask(X: Any) -> Observations:
     if hasattr(X, "columns"):
         first, blocks = _recognised(X._meta), X.to_delayed()
     else:
+        X = X.copy().compute_chunk_sizes() if np.isnan(X.shape[1]) else X
         first = _recognised(np.zeros((0, X.shape[1]), X.dtype))
         blocks = X.rechunk({1: -1}).to_delayed().ravel()
     return Observations(Blocks(list(blocks), first, is_lazy=True), first.columns)
@@ -278,6 +285,8 @@ def _part(table: Any, rows: Index, columns: Index) -> Floats:
     else:
         part = table[rows] if isinstance(columns, slice) else table[rows][:, columns]
     try:
+        if part.dtype.kind == "c":
+            raise TypeError(f"its type is {part.dtype}")
         if checks.is_sparse(part):
             part = part.astype(np.float64).toarray()
         part = part.astype(np.float64, copy=False)

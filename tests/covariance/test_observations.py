@@ -85,6 +85,25 @@ def test_record_batches_are_chunks():
     covariance = from_data(iter(table.to_batches(25)))
     np.testing.assert_allclose(covariance.dense(), np.cov(counts().T))
     assert covariance.names == tuple(table.column_names)
+    model = cs.SparsePCA().fit(table.to_reader(25))
+    np.testing.assert_allclose(model.transform(table.to_reader(25)), model.transform(table))
+
+
+def test_a_dask_array_may_not_know_its_columns():
+    X = da.from_array(counts(), (25, 2))
+    np.testing.assert_allclose(from_data(X[:, X.min(axis=0) >= 0]).dense(), np.cov(counts().T))
+
+
+@pytest.mark.filterwarnings("ignore:Variable names are not unique")
+def test_repeated_names_and_complex_numbers_are_refused():
+    twice = frame(counts()).rename(columns={"g1": "g0"})
+    for X, cause in [
+        (twice, "'g0' is used more than once"),
+        (anndata.AnnData(twice), "'g0' .*var_names_make_unique"),
+        (frame(counts()).assign(g1=1j), "real numbers"),
+    ]:
+        with pytest.raises(cs.InputError, match=cause):
+            cs.SparsePCA().fit(X)
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
