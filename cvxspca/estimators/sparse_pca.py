@@ -55,12 +55,15 @@ class SparsePCA(Decomposition):
         The loadings, as unit rows.
     explained_variance_, explained_variance_ratio_ : ndarray of shape (n_components,)
         What each component adds to the variance of the projection onto the span.
+    correlations_ : ndarray of shape (n_components, p)
+        The correlation of each score with each variable.
     solutions_ : tuple of Solution
         Each component with its bound and certificate.
     covariance_ : Covariance
         The matrix that the certificates are about.
     result_ : Components
-        All of the above, with other measures of variance. It prints as a report.
+        All of the above, with other measures of variance. It prints as a report. A pickle leaves
+        it and `covariance_` out if there are more than 500 variables.
     mean_, scale_ : ndarray of shape (p,)
     n_components_, n_features_in_ : int
     feature_names_in_ : ndarray of str

@@ -126,6 +126,14 @@ def test_neither_a_file_nor_a_pickle_carries_wide_data(tmp_path):
         copy.covariance_  # noqa: B018
 
 
+def test_a_wide_pickle_leaves_out_large_proofs(monkeypatch):
+    monkeypatch.setattr("cvxspca.estimators.base._MOST_PROOF_BYTES", -1)
+    model = cs.SparsePCA(k=5).fit(factors(50, 600, [5]))
+    copy = pickle.loads(pickle.dumps(model))
+    assert hasattr(model, "solutions_") > hasattr(copy, "solutions_")
+    pd.testing.assert_frame_equal(copy.summary(), model.summary())
+
+
 def test_a_released_model_opens_whole():
     model = cs.SparsePCA.load(Path(__file__).parent / "released" / "1" / "wine.npz")
     X = load_wine(as_frame=True).data[:2].assign(flavanoids=[3.06, np.nan])
