@@ -24,7 +24,7 @@ from cvxspca.base.errors import SolverError
 
 # The largest programs solved in place, by their bytes. SCS can stop between iterations, whereas
 # the others must be done within about a second, as Clarabel is with a sparse factor.
-_IN_PLACE_SPARSE, _IN_PLACE = 120e6, 30e6
+_IN_PLACE_SPARSE, _IN_PLACE = 120e6, 45e6
 _WORKER_SHARE = 0.9  # of the time left, so that the last iterate arrives before the limit
 _IDLE_SECONDS = 300  # after which a worker whose caller has died gives up
 _attempts: Iterator[Attempt] = iter(())  # in a worker, what is left of its job

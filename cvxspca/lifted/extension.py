@@ -7,12 +7,26 @@ raises its diagonal entry by a cost. Some relaxations also sell a row of any sha
 
 import math
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from cvxspca.base.arrays import Floats, Ints
 from cvxspca.certificates.proof import Arrays
+
+_HUGE = 1e30  # stands for infinity, and still has differences
+
+
+class RowPrices(NamedTuple):
+    """Multipliers on some variables, and what they leave of S.
+
+    Off the diagonal, residual = S − shrunk − (rows + rows') / 2.
+    """
+
+    residual: Floats
+    shrunk: Floats
+    rows: Floats
+    levels: Floats
 
 
 class Extension(ABC):
@@ -21,41 +35,30 @@ class Extension(ABC):
     Arrays over variables list those of the working set first.
     """
 
-    residual: Floats  # M on the working set
-    levels: Floats  # of the working set
+    inner: RowPrices  # of the working set
     floor = -math.inf  # below this, λmax(M) does not lower the bound
     sells_rows = False
+    is_uniform = True  # the working set is on the same terms, but for a premium on its price
 
-    def box(self, own: Floats, others: Floats) -> tuple[Floats, Floats | float]:
-        """Return the limits between further variables and all, and their slopes in `own`."""
-        return np.add.outer(own / 2, others / 2), 0.5
+    def box(self, own: Floats, levels: Floats) -> tuple[Floats, Floats | float]:
+        """Return the limits between the last variables and all, and their slopes in `own`."""
+        return np.add.outer(own / 2, levels / 2), 0.5
 
     @abstractmethod
-    def cost(self, levels: Floats, norms: Floats) -> Floats:
-        """Return M_jj − S_jj for variables with these levels, and rows of these norms."""
+    def cost(self, levels: Floats, norms: Floats | float, premium: Floats | float = 0.0) -> Floats:
+        """Return the rise in the diagonal of M that pays for these levels and norms of rows."""
 
     @abstractmethod
     def proof(
-        self, core: Ints, S: Floats, shrunk: Floats, rows: Floats, levels: Floats, far_level: float
+        self, core: Ints, S: Floats, found: RowPrices, far_level: float
     ) -> tuple[str, Arrays]:
-        """Return the kind and arrays of a proof on `core`, where the matrix is S.
-
-        `shrunk` is what the boxes take off S, and `rows` are those bought; both have a row for
-        each further variable. Variables outside the core have the level `far_level`.
-        """
+        """Return the kind and the arrays of a proof on `core`, where the matrix is S."""
 
 
-def curvature(slope: Floats, price: float, q: float) -> Floats:
-    """Return the least a ≥ 0 with slope · t ≤ a t² + price · t^q for all t > 0."""
-    ratio = np.maximum(slope, 0) / max((2 - q) * price, 1e-300)
-    if q == 1:
-        return np.where(ratio <= 1, 0.0, np.inf)
+def curvature(slope: Floats, price: Floats | float, q: float) -> Floats:
+    """Return the least a ≥ 0 with slope · t ≤ a t² + price · t^q for all t > 0, if any."""
+    slope = np.maximum(slope, 0)
     with np.errstate(over="ignore"):
-        return np.asarray(np.maximum(slope, 0) * (1 - q) / (2 - q) * ratio ** (1 / (1 - q)))
-
-
-def joined(inner: Any, rows: Floats | float, size: int, columns: Floats | float = 0.0) -> Floats:
-    """Return the square matrix of this size with `inner` in its corner, and `rows` below."""
-    n, whole = len(inner), np.empty((size, size))
-    whole[:n, :n], whole[n:], whole[:n, n:] = inner, rows, columns
-    return whole
+        ratio = slope / np.maximum((2 - q) * price, 1e-300)
+        factor = (1 - q) / (2 - q) * ratio ** (1 / (1 - q)) if q < 1 else _HUGE * (ratio > 1)
+    return np.asarray(slope * np.minimum(factor, _HUGE))

@@ -9,7 +9,7 @@ import numpy as np
 
 from cvxspca.base.arrays import Floats, Ints
 from cvxspca.certificates.lifted.permutation import Forms
-from cvxspca.certificates.lifted.terms import top
+from cvxspca.certificates.lifted.terms import top, with_diagonal
 from cvxspca.certificates.proof import Arrays
 from cvxspca.lifted.constraints import (
     Within,
@@ -22,7 +22,7 @@ from cvxspca.lifted.constraints import (
     minors,
     pairs,
 )
-from cvxspca.lifted.extension import Extension, joined
+from cvxspca.lifted.extension import Extension, RowPrices
 from cvxspca.lifted.program import Program
 from cvxspca.problem import Problem
 
@@ -76,38 +76,41 @@ def build(S: Floats, problem: Problem) -> Program:
 class PermutationExtension(Extension):
     """A variable's level is the surplus in its column of G − h. Its d and h cost nothing."""
 
+    is_uniform = False  # on the working set, G is any matrix
+
     def __init__(self, S: Floats, problem: Problem, arrays: Arrays) -> None:
         forms = Forms.of(S, problem.k, np.isin(np.arange(len(S)), problem.include), arrays)
         self._arrays, self._forms, self._k = arrays, forms, problem.k
-        self._in_y = top(forms.in_y)
-        self.residual, self.levels = (forms.in_b + forms.in_b.T) / 2, forms.spare
+        self._free = forms.least_d + forms.total + forms.least_h + top(forms.in_y)
+        M = (forms.in_b + forms.in_b.T) / 2
+        self.inner = RowPrices(M, S - M, np.zeros_like(S), forms.spare)
 
     def _h(self, size: int) -> Floats:
-        return np.append(self._forms.h, np.full(size - len(self.levels), self._forms.least_h))
+        return np.append(self._forms.h, np.full(size - len(self._forms.h), self._forms.least_h))
 
-    def box(self, own: Floats, others: Floats) -> tuple[Floats, Floats]:
+    def box(self, own: Floats, levels: Floats) -> tuple[Floats, Floats]:
         """Return total + √(G_ij G_ji)."""
-        down = np.sqrt(np.add.outer(own, self._h(len(others))) + 1e-300)
-        across = np.sqrt(self._forms.least_h + others)
+        h = self._h(len(levels))
+        down = np.sqrt(np.add.outer(own, h) + 1e-300)
+        across = np.sqrt(np.add.outer(h[-len(own) :], levels))
         return np.maximum(self._forms.total + down * across, 0), (across / (2 * down)).clip(0, 10)
 
-    def cost(self, levels: Floats, norms: Floats) -> Floats:
+    def cost(self, levels: Floats, norms: Floats | float, premium: Floats | float = 0.0) -> Floats:
         """Return −d_j − W_jj, for the W_jj that does not raise the form in y."""
-        forms = self._forms
-        return (self._k - 1) * levels - (forms.least_d + forms.total + forms.least_h + self._in_y)
+        return (self._k - 1) * levels - self._free
 
     def proof(
-        self, core: Ints, S: Floats, shrunk: Floats, rows: Floats, levels: Floats, far_level: float
+        self, core: Ints, S: Floats, found: RowPrices, far_level: float
     ) -> tuple[str, Arrays]:
         """Write a proof of the kind `permutation`."""
-        inner, n, size = self._arrays, len(self.levels), len(core)
-        h, d = self._h(size), np.append(inner["d"], np.full(size - n, self._forms.least_d))
-        G = np.add.outer(h, levels)
+        inner, n, h = self._arrays, len(self._forms.h), self._h(len(core))
+        d = np.append(inner["d"], np.full(len(core) - n, self._forms.least_d))
+        G = np.add.outer(h, found.levels)
         G[:n, :n] = inner["G"]
-        W = joined(inner["W"], shrunk, size, shrunk[:, :n].T)
         # The forms in b and in y have the same diagonal, so a shift moves from one to the other.
-        diagonal = np.append(np.abs(inner["W"].diagonal()), -self.cost(levels[n:], rows) - d[n:])
-        np.fill_diagonal(W, diagonal - min(diagonal.min(), 0))
+        diagonal = (S - found.residual).diagonal() - d
+        diagonal[:n] = np.abs(diagonal[:n])
+        W = with_diagonal(found.shrunk, diagonal - min(diagonal.min(), 0))
         arrays = {"W": W, "d": d, "G": G, "h": h, "core": core, "far_level": np.array(far_level)}
         return "permutation", {**inner, **arrays}
 

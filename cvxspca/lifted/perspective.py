@@ -10,6 +10,7 @@ import cvxpy as cp
 import numpy as np
 
 from cvxspca.base.arrays import Floats, Ints
+from cvxspca.certificates.lifted.terms import with_diagonal
 from cvxspca.certificates.proof import Arrays
 from cvxspca.lifted.constraints import (
     Within,
@@ -20,7 +21,7 @@ from cvxspca.lifted.constraints import (
     indicators,
     maximise,
 )
-from cvxspca.lifted.extension import Extension, curvature, joined
+from cvxspca.lifted.extension import Extension, RowPrices, curvature
 from cvxspca.lifted.program import Program
 from cvxspca.problem import Problem
 
@@ -59,27 +60,26 @@ class PerspectiveExtension(Extension):
     """A variable's level is the largest entry in its row of V. Its row of U is sold by norm."""
 
     def __init__(self, S: Floats, problem: Problem, arrays: Arrays) -> None:
-        self._arrays, self._problem = {"D": np.zeros(len(S)), **arrays}, problem
-        M = S - arrays["U"] - arrays["V"] - np.diag(self._arrays["D"])
-        self.residual, self.levels = (M + M.T) / 2, np.abs(arrays["V"]).max(axis=1)
+        U, V, self._price, self._problem = arrays["U"], arrays["V"], arrays["price"], problem
+        M = S - U - V - np.diag(arrays.get("D", np.zeros(len(S))))
+        self.inner = RowPrices((M + M.T) / 2, (V + V.T) / 2, U, np.abs(V).max(axis=1))
         self.sells_rows = problem.q < 0.9  # nearer to 1, their cost is too steep for gradient steps
 
-    def cost(self, levels: Floats, norms: Floats) -> Floats:
+    def cost(self, levels: Floats, norms: Floats | float, premium: Floats | float = 0.0) -> Floats:
         """Return −D_j − V_jj."""
         slope = math.sqrt(self._problem.k_eff) * levels + norms
-        return curvature(slope, float(self._arrays["price"]), self._problem.q) - levels
+        return curvature(slope, self._price + premium, self._problem.q) - levels
 
     def proof(
-        self, core: Ints, S: Floats, shrunk: Floats, rows: Floats, levels: Floats, far_level: float
+        self, core: Ints, S: Floats, found: RowPrices, far_level: float
     ) -> tuple[str, Arrays]:
         """Write a proof of the kind `rows`. Two rows of V share an entry by their levels."""
-        inner, n, size = self._arrays, len(self.levels), len(core)
-        share = shrunk / np.maximum(self.box(levels[n:], levels)[0], 1e-300)
-        V = joined(inner["V"], share * levels[n:, None], size, (share[:, :n] * levels[:n]).T)
-        np.fill_diagonal(V[n:, n:], levels[n:])
-        further = -levels[n:] - self.cost(levels[n:], np.linalg.norm(rows, axis=1))
-        arrays = {"U": joined(inner["U"], rows, size), "V": V, "D": np.append(inner["D"], further)}
-        return "rows", {**inner, **arrays, "core": core, "far_level": np.array(far_level)}
+        levels = found.levels
+        share = found.shrunk / np.maximum(self.box(levels, levels)[0], 1e-300)
+        V = with_diagonal(share * levels[:, None], levels)
+        D = (S - found.residual - V - found.rows).diagonal()
+        arrays = {"U": found.rows, "V": V, "D": D, "price": self._price}
+        return "rows", {**arrays, "core": core, "far_level": np.array(far_level)}
 
 
 extension = PerspectiveExtension

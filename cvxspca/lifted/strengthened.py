@@ -7,6 +7,7 @@ import cvxpy as cp
 import numpy as np
 
 from cvxspca.base.arrays import Floats, Ints
+from cvxspca.certificates.lifted.terms import with_diagonal
 from cvxspca.certificates.proof import Arrays
 from cvxspca.lifted.boolean import entry_limits
 from cvxspca.lifted.constraints import (
@@ -18,7 +19,7 @@ from cvxspca.lifted.constraints import (
     indicators,
     maximise,
 )
-from cvxspca.lifted.extension import Extension, curvature, joined
+from cvxspca.lifted.extension import Extension, RowPrices, curvature
 from cvxspca.lifted.program import Program
 from cvxspca.problem import Problem
 
@@ -65,29 +66,29 @@ class StrengthenedExtension(Extension):
     sells_rows = True
 
     def __init__(self, S: Floats, problem: Problem, arrays: Arrays) -> None:
-        self._arrays, self._price = arrays, float(arrays["price"])
-        self._common, self.levels = float(np.abs(arrays["W"]).max()), np.zeros(len(S))
-        M = S - arrays["W"] - arrays["B"] - arrays["U"] - np.diag(arrays["D"])
-        self.residual = (M + M.T) / 2
+        W, self._B, U, D, self._price = (arrays[name] for name in ("W", "B", "U", "D", "price"))
+        M, self._common = S - W - self._B - U - np.diag(D), float(np.abs(W).max())
+        self.inner = RowPrices((M + M.T) / 2, W, U, np.zeros(len(S)))
 
-    def box(self, own: Floats, others: Floats) -> tuple[Floats, float]:
+    def box(self, own: Floats, levels: Floats) -> tuple[Floats, float]:
         """Return the one limit, whatever the levels."""
-        return np.broadcast_to(self._common, (len(own), len(others))), 0.0
+        return np.broadcast_to(self._common, (len(own), len(levels))), 0.0
 
-    def cost(self, levels: Floats, norms: Floats) -> Floats:
+    def cost(self, levels: Floats, norms: Floats | float, premium: Floats | float = 0.0) -> Floats:
         """Return −D_j − W_jj."""
-        return curvature(norms, self._price, 0) - self._common
+        return curvature(norms + 0 * levels, self._price + premium, 0) - self._common
 
     def proof(
-        self, core: Ints, S: Floats, shrunk: Floats, rows: Floats, levels: Floats, far_level: float
+        self, core: Ints, S: Floats, found: RowPrices, far_level: float
     ) -> tuple[str, Arrays]:
         """Write a proof of the kind `rows`."""
-        inner, n, size = self._arrays, len(self.levels), len(core)
-        W = joined(inner["W"], shrunk, size, shrunk[:, :n].T)
-        np.fill_diagonal(W[n:, n:], self._common)
-        D = np.append(inner["D"], -curvature(np.linalg.norm(rows, axis=1), self._price, 0))
-        arrays = {"W": W, "B": joined(inner["B"], 0, size), "U": joined(inner["U"], rows, size)}
-        return "rows", {**inner, **arrays, "D": D, "core": core, "far_level": np.array(0.0)}
+        W, B = (
+            with_diagonal(found.shrunk, self._common),
+            np.pad(self._B, (0, len(S) - len(self._B))),
+        )
+        D = (S - found.residual - W - B - found.rows).diagonal()
+        arrays = {"W": W, "B": B, "U": found.rows, "D": D, "price": self._price}
+        return "rows", {**arrays, "core": core, "far_level": np.array(0.0)}
 
 
 extension = StrengthenedExtension

@@ -20,7 +20,7 @@ from cvxspca.certificates.lq.tree import KIND, ROOT_KIND, pack
 from cvxspca.certificates.proof import Arrays
 from cvxspca.lifted import simplex
 from cvxspca.lifted.constraints import dual, hyperbolic, maximise, power_mean
-from cvxspca.lifted.extension import Extension, curvature, joined
+from cvxspca.lifted.extension import Extension, RowPrices, curvature
 from cvxspca.lifted.program import Program
 from cvxspca.problem import Problem
 
@@ -58,28 +58,27 @@ class TightenedExtension(Extension):
     def __init__(self, S: Floats, problem: Problem, arrays: Arrays) -> None:
         self._prices, self._region = Multipliers._make(arrays.values()), Region.whole(problem)
         _, slack, shift = inside(S, self._region, self._prices)
-        self.residual, self.levels = shift * np.eye(len(S)) - slack, self._prices.levels
+        self.is_uniform = problem.q == 0  # otherwise what a variable adds is no multiple of y^q
+        M = shift * np.eye(len(S)) - slack
+        self.inner = RowPrices(M, S - M, np.zeros_like(S), self._prices.levels)
 
-    def box(self, own: Floats, others: Floats) -> tuple[Floats, Floats | float]:
+    def box(self, own: Floats, levels: Floats) -> tuple[Floats, Floats | float]:
         """Return the mean of two levels, of which those of the working set may be negative."""
-        limits, slope = super().box(own, others)
+        limits, slope = super().box(own, levels)
         return np.maximum(limits, 0), slope
 
-    def cost(self, levels: Floats, norms: Floats) -> Floats:
+    def cost(self, levels: Floats, norms: Floats | float, premium: Floats | float = 0.0) -> Floats:
         """Return the least diagonal with which a variable adds nothing at any magnitude."""
         prices, region = self._prices, self._region
-        slope = region.radius * levels - prices.sum_price
-        return curvature(slope, prices.budget_price, region.q) - levels - prices.norm_price
+        slope, price = region.radius * levels - prices.sum_price, prices.budget_price + premium
+        return curvature(slope, price, region.q) - levels - prices.norm_price
 
     def proof(
-        self, core: Ints, S: Floats, shrunk: Floats, rows: Floats, levels: Floats, far_level: float
+        self, core: Ints, S: Floats, found: RowPrices, far_level: float
     ) -> tuple[str, Arrays]:
         """Write the single leaf of a proof of the search for q > 0."""
-        n, size = len(self.levels), len(core)
-        lower = S[n:] - shrunk
-        lower[:, n:] += np.diag(self.cost(levels[n:], rows))
-        slack = -joined(self.residual, lower, size, lower[:, :n].T)
-        prices = self._prices._replace(slack=slack, levels=levels, offsets=np.zeros_like(slack))
+        slack, offsets = -found.residual, np.zeros_like(S)
+        prices = self._prices._replace(slack=slack, levels=found.levels, offsets=offsets)
         return KIND, pack([replace(Leaf.bare(core, prices), outside_level=far_level)])
 
 

@@ -11,7 +11,7 @@ from cvxspca.base.clock import Monitor
 from cvxspca.base.errors import SolverError
 from cvxspca.base.threads import one_thread
 from cvxspca.certificates.lifted.terms import MAX_ORDER
-from cvxspca.certificates.proof import Arrays, Proof
+from cvxspca.certificates.proof import Proof
 from cvxspca.certificates.verify import checker_for
 from cvxspca.covariance import Covariance
 from cvxspca.heuristics import round_and_polish
@@ -26,9 +26,10 @@ from cvxspca.sdp.working_sets.loop import WorkingSets
 
 _SPARE = 4  # variables in the first working set beyond the support
 _SEEDS = 12
-_IDLE = 1e-6
+_IDLE = 1e-6  # a variable with a smaller X_ii is not in use
 _WHOLE_UP_TO = 16
 _MOST_VARIABLES = 300
+_NO_PROOF = Proof("", {}, math.inf)
 
 
 def solve(
@@ -48,12 +49,13 @@ def solve(
             "variables; basic takes more"
         )
     b = _good_vector(covariance, problem, monitor)
-    score = np.abs(covariance.product(b)) + 2 * covariance.p * covariance.scale * np.abs(b)
-    score[list(problem.include)] = np.inf
-    start = _Block(np.sort(largest(score, size + _SPARE)), covariance.variance(b))
+    score, needed = np.abs(covariance.product(b)), np.union1d(np.flatnonzero(b), problem.include)
+    score[needed.astype(int)] = np.inf
+    active = np.sort(largest(score, max(size + _SPARE, len(needed))))
+    start = _OnSet(active, np.outer(b[active], b[active]), covariance.variance(b))
     sets = _RowSets(covariance, relaxation, problem, settings, monitor, start)
     sets.refine(start, _Estimate(start.value, start.value, np.zeros(p)))
-    return sets.outcome(b)
+    return sets.outcome()
 
 
 def _good_vector(covariance: Covariance, problem: Problem, monitor: Monitor) -> Floats:
@@ -72,10 +74,14 @@ def _good_vector(covariance: Covariance, problem: Problem, monitor: Monitor) -> 
 
 
 @dataclass(frozen=True, eq=False)
-class _Block:
+class _OnSet:
+    """A lifted matrix on a working set, and the solver's proof for those variables alone."""
+
     active: Ints
+    X: Floats
     value: float
-    result: whole.ProgramResult | None = None
+    proof: Proof = _NO_PROOF
+    accurate: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +91,7 @@ class _Estimate:
     priority: Floats
 
 
-class _RowSets(WorkingSets[_Block, _Estimate]):
+class _RowSets(WorkingSets[_OnSet, _Estimate]):
     """The last solution, the best proof, and the best extension that has not been checked."""
 
     def __init__(
@@ -95,13 +101,13 @@ class _RowSets(WorkingSets[_Block, _Estimate]):
         problem: Problem,
         settings: Settings,
         monitor: Monitor,
-        start: _Block,
+        start: _OnSet,
     ) -> None:
         self.covariance, self.relaxation, self.problem = covariance, relaxation, problem
         self.settings, self.monitor, self.last = settings, monitor, start
         self.limit = min(covariance.p, max(_MOST_VARIABLES, 2 * len(start.active)))
         self.extension = import_module(f"cvxspca.lifted.{relaxation.name}").extension
-        self.proof = Proof("", {}, math.inf)
+        self.proof, self.solver = _NO_PROOF, settings.solver.name or "CLARABEL"
         self.unchecked: tuple[float, Extended] | None = None
 
     @property
@@ -110,8 +116,8 @@ class _RowSets(WorkingSets[_Block, _Estimate]):
 
     @property
     def solved(self) -> bool:
-        accurate = bool(self.last.result and self.last.result.accurate)
-        return accurate and self.settings.meets(self.last.value, self.proof.bound, self.covariance)
+        met = self.settings.meets(self.last.value, self.proof.bound, self.covariance)
+        return met and self.last.accurate
 
     def growth(self, size: int) -> int:
         return max(6, size // 2)  # the cost of a solve grows with about the fourth power
@@ -121,62 +127,62 @@ class _RowSets(WorkingSets[_Block, _Estimate]):
         return replace(self.problem, p=len(active), include=Positions(include))
 
     def solve_on(
-        self, active: Ints, tolerance: float, point: _Block, verdict: _Estimate
-    ) -> tuple[_Block | None, bool]:
+        self, active: Ints, tolerance: float, point: _OnSet, verdict: _Estimate
+    ) -> tuple[_OnSet | None, bool]:
         # A rough dual is hard to extend, so every solve is to a share of the final gap.
         share = 1 if len(active) == self.covariance.p else 0.3
         settings = replace(self.settings, gap=share * self.settings.gap)
-        block = self.covariance.restrict(active)
-        found = whole.solve_program(
-            block, self.relaxation, self._on(active), settings, self.monitor
-        )
+        block, problem = self.covariance.restrict(active), self._on(active)
+        is_first = self.last.proof is _NO_PROOF
+        try:
+            found = whole.solve_program(block, self.relaxation, problem, settings, self.monitor)
+        except SolverError:
+            if is_first:
+                raise
+            return None, False  # the last solution stands
         self.stop = found.stop
         if not (found.iterate and found.proof):
             return None, False
-        point = _Block(active, found.iterate.value, found)
-        if found.accurate or not self.last.result:
-            self.last = point
+        point = _OnSet(active, found.iterate.X, found.iterate.value, found.proof, found.accurate)
+        if found.accurate or is_first:
+            self.last, self.solver = point, found.solver
         if len(active) == self.covariance.p and found.proof.bound < self.proof.bound:
             self.proof = found.proof
         return point, False
 
     @one_thread()
-    def examine(self, point: _Block) -> _Estimate:
-        assert point.result
-        assert point.result.proof
-        assert point.result.iterate
-        active, inner, X = point.active, point.result.proof, point.result.iterate.X
-        if len(active) == self.covariance.p:
-            return _Estimate(inner.bound, inner.bound, np.zeros(len(active)))
-        headroom = max(point.value + self.allowance - inner.bound, 0.3 * self.allowance)
+    def examine(self, point: _OnSet) -> _Estimate:
+        active, inside, size = point.active, point.proof.bound, len(point.active)
+        if size == self.covariance.p:
+            return _Estimate(inside, inside, np.zeros(size))
+        headroom = max(point.value + self.allowance - inside, 0.3 * self.allowance)
         # The multipliers of idle variables took no account of those outside, so they are chosen
-        # anew. If that fails, the solver's may still do better, since it has more freedom.
-        weights = X.diagonal() + np.isin(active, self.problem.include)
+        # anew. If that fails, the solver's may still do better, since they are more exact.
+        weights = point.X.diagonal() + np.isin(active, self.problem.include)
         count = max(int((weights > _IDLE).sum()), math.ceil(self.problem.k_eff))
-        found = self._extend(active, inner.arrays, np.sort(largest(weights, count)), headroom)
-        if found.rise > headroom and count + _SPARE < len(active):
-            other = self._extend(active, inner.arrays, np.arange(len(active)), headroom)
-            found = replace(min(found, other, key=lambda x: x.rise), blame=other.blame)
-        overall = inner.bound + found.rise
-        if found.rise <= headroom:
+        found = self._extend(point, np.sort(largest(weights, count)), headroom)
+        if found.rise > headroom and count + _SPARE < size and not self.monitor.stop:
+            other = self._extend(point, np.arange(size), headroom)
+            found = other if self.monitor.stop is None and other.rise < found.rise else found
+        overall = inside + found.rise
+        if found.rise <= headroom and not self.monitor.stop:
             overall = self._check(found)
-        elif not self.unchecked or overall < self.unchecked[0]:
+        elif not self.unchecked or (overall < self.unchecked[0] and not self.monitor.stop):
             self.unchecked = overall, found
         # Where few variables are to blame, those that pull most on the solution join too.
-        pull = np.abs(X[X.diagonal().argmax()] @ self.covariance.rows(active))
+        pull = np.abs(point.X[weights.argmax()] @ self.covariance.rows(active))
         pull *= 1e-6 * self.allowance / (pull.max() or 1)
-        return _Estimate(inner.bound, overall, found.blame + pull)
+        return _Estimate(inside, overall, found.blame + pull)
 
-    def _extend(self, active: Ints, arrays: Arrays, kept: Ints, headroom: float) -> Extended:
+    def _extend(self, point: _OnSet, kept: Ints, headroom: float) -> Extended:
         """Extend the multipliers of the variables at these places in the working set."""
+        active, X = point.active[kept], point.X[np.ix_(kept, kept)]
         arrays = {
-            name: array[np.ix_(*[kept] * array.ndim)] if len(active) in array.shape else array
-            for name, array in arrays.items()
+            name: array[np.ix_(*[kept] * array.ndim)] if len(point.X) in array.shape else array
+            for name, array in point.proof.arrays.items()
         }
-        terms = self.extension(
-            self.covariance.submatrix(active[kept]), self._on(active[kept]), arrays
-        )
-        return extend(self.covariance, active[kept], terms, headroom, self.monitor)
+        terms = self.extension(self.covariance.submatrix(active), self._on(active), arrays)
+        return extend(self.covariance, active, X, terms, headroom, self.monitor)
 
     def _check(self, found: Extended) -> float:
         bound = checker_for(found.kind)(self.covariance, self.problem, found.arrays)
@@ -184,21 +190,16 @@ class _RowSets(WorkingSets[_Block, _Estimate]):
             self.proof = Proof(found.kind, found.arrays, bound)
         return bound
 
-    def outcome(self, b: Floats) -> LiftedOutcome:
-        """State the result. If no solver has answered, X is bb'."""
-        active, value, result = self.last.active, self.last.value, self.last.result
+    def outcome(self) -> LiftedOutcome:
+        """State the result, with the best bound there is if the gap was not reached."""
         if not self.solved and self.unchecked and self.unchecked[0] < self.proof.bound:
             self._check(self.unchecked[1])
-        if result and result.iterate:
-            X, solver = result.iterate.X, result.solver
-        else:
-            active, solver = np.flatnonzero(b), self.settings.solver.name or "CLARABEL"
-            X = np.outer(b[active], b[active])
-        stop = None if self.solved else self.stop or self.monitor.stop
+        last, value = self.last, min(self.last.value, self.proof.bound)
         found = LiftedOutcome(
-            *(active, X / X.trace(), min(value, self.proof.bound), self.proof, solver, stop),
+            *(last.active, last.X / last.X.trace(), value, self.proof, self.solver),
+            stop=None if self.solved else self.stop or self.monitor.stop,
             rough=not self.solved,
-            own_matrix=result is not None,
+            own_matrix=last.proof is not _NO_PROOF,
         )
         if self.solved:
             return found

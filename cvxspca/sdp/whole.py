@@ -27,7 +27,7 @@ from cvxspca.sdp.scaled import Iterate, ScaledProgram
 from cvxspca.sdp.settings import FINEST_TOLERANCE, Settings
 from cvxspca.sdp.trivial import trivial_proof
 
-_SMALL_BYTES = 15e6  # up to this size Clarabel keeps pace with SCS, and a further digit is cheap
+_SMALL_BYTES = 45e6  # up to this size Clarabel keeps pace with SCS, and a further digit is cheap
 _CHECKPOINT = 1e-3  # SCS drops its iterate at Ctrl-C, so a long solve first returns a rough one
 
 

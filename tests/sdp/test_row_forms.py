@@ -13,6 +13,7 @@ from cvxspca.sdp import row_forms
 from tests.reference import KINDS, random_matrix
 from tests.sdp.test_solver import Countdown
 
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 NAMES = ["strengthened", "perspective", "permutation", "tightened"]
 
 

@@ -36,7 +36,7 @@ def top(M: Floats) -> float:
     return float(eigenvalues(M)[-1])
 
 
-def with_diagonal(M: Floats, diagonal: Floats) -> Floats:
+def with_diagonal(M: Floats, diagonal: Floats | float) -> Floats:
     """Return a copy of M with another diagonal."""
     M = M.copy()
     np.fill_diagonal(M, diagonal)

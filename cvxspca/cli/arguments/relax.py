@@ -50,6 +50,6 @@ def add_compare(command: ArgumentParser) -> None:
     add_limits(add, "for each row")
     add_outputs(
         command,
-        output=f"the whole table: {TABLE}; or .tex, for a paper",
-        plot="gap against time: a .png, .svg or .pdf file",
+        output=f"the whole table: {TABLE}",
+        plot="the gap of each row: a .png, .svg or .pdf file",
     )

@@ -6,7 +6,7 @@ from typing import Any
 
 from cvxspca.cli import flags
 
-TABLE = "a .csv, .tsv, .txt, .xlsx or .parquet file"
+TABLE = "a .csv, .tsv, .txt, .xlsx, .parquet or .tex file"
 NAMES: dict[str, Any] = {"type": flags.names, "action": "extend", "metavar": "NAMES"}
 
 
