@@ -102,7 +102,8 @@ class _Near:
         self.premium = np.zeros(len(active))
         self.ceiling = max(float(np.linalg.eigvalsh(terms.inner.residual)[-1]), terms.floor)
         values, vectors = np.linalg.eigh(-X)
-        self.vectors, self.weights = vectors, -_WEIGHT * self.scale * values[values < -1e-6]
+        self.vectors: Floats = vectors
+        self.weights: Floats = -_WEIGHT * self.scale * values[values < -1e-6]
         self._solution = self.vectors, self.weights
 
     def affordable(self, spare: Floats, share: float) -> Floats:
