@@ -26,6 +26,11 @@ _STOPPED = {
 _AT_A_LIMIT = "the proof reached its limit of size, or of precision in floating point"
 
 
+def reason_for(status: Status, cause: str | None) -> str | None:
+    """Say why a status is not "optimal". `cause` is what a solver gave, if anything."""
+    return None if status is Status.OPTIMAL else _STOPPED.get(status) or cause or _AT_A_LIMIT
+
+
 def oriented(b: Floats) -> Floats:
     """Return b or −b, whichever has its largest entry positive."""
     return np.asarray((-b if b[np.abs(b).argmax()] < 0 else b) + 0.0)  # adding 0 clears −0
@@ -125,9 +130,7 @@ class Solution:
     @property
     def reason(self) -> str | None:
         """Why `status` is not "optimal", in words; None if it is."""
-        if self.status is Status.OPTIMAL:
-            return None
-        return _STOPPED.get(self.status) or self.cause or _AT_A_LIMIT
+        return reason_for(self.status, self.cause)
 
     def negated(self) -> Self:
         """Return the same component with the other sign, which a warm start may need."""

@@ -10,19 +10,22 @@ from cvxspca.base.clock import Monitor
 from cvxspca.certificates.format import Certificate
 from cvxspca.components.component import Component
 from cvxspca.components.fitting import fit
-from cvxspca.components.plan import Budgets, Counts, SetPlan
+from cvxspca.components.plan import Budgets, Counts, SetPlan, VariablesEach, excluded_from_all
 from cvxspca.components.result import Components
 from cvxspca.covariance import Covariance, MatrixLike, as_covariance
 from cvxspca.exact import Request
-from cvxspca.problem import Sides, Variables
+from cvxspca.exact.sets import DEFAULT_GAP
+from cvxspca.problem import Sides
 from cvxspca.solution import Solution
 
 __all__ = ["Components", "solve_components"]
 
+_LIMIT = 60
 
-def own_covariance(S: MatrixLike, exclude: Variables = None) -> Covariance:
+
+def own_covariance(S: MatrixLike, exclude: VariablesEach = None) -> Covariance:
     """Check a matrix and copy it, since the result keeps it and the caller may change it."""
-    covariance = as_covariance(S, exclude)
+    covariance = as_covariance(S, excluded_from_all(exclude))
     return (
         covariance if covariance is S else Covariance(covariance.dense().copy(), covariance.names)
     )
@@ -37,11 +40,11 @@ def solve_components(
     rho: Budgets = None,
     deflation: str | None = None,
     refine: bool = True,
-    include: Variables = None,
-    exclude: Variables = None,
+    include: VariablesEach = None,
+    exclude: VariablesEach = None,
     nonnegative: bool = False,
     gap: float | None = None,
-    time_limit: float | None = 60,
+    time_limit: float | None = _LIMIT,
     solver: str | None = None,
     solver_options: Mapping[str, Any] | None = None,
     n_jobs: int | None = None,
@@ -50,8 +53,8 @@ def solve_components(
 ) -> Components:
     """Find several sparse components, and prove each the best given others.
 
-    The best next component is not the best set: `Components.total_bound` says how much any set
-    could explain.
+    The best next component is not the best set. With `deflation` "orthogonal" or "disjoint", the
+    whole set is proven the best of its kind: see `Components.total_bound`, `gap` and `status`.
 
     Parameters
     ----------
@@ -72,8 +75,13 @@ def solve_components(
         Make each component the best given all the others, rather than given those before it. The
         first is then not always the best single component. It has no effect on "projection" and
         "hotelling".
-    include, exclude, nonnegative, gap, time_limit, solver, solver_options, n_jobs, progress
-        As for `solve`. The constraints hold for every component, and the time limit for the set.
+    include, exclude : names or positions, or a list of them for each component, optional
+        As for `solve`.
+    gap : float, optional
+        As for `solve`, but 1e-4 by default for the best set. Unless a gap or a longer time limit
+        is given, that search settles for 1% after 8 s.
+    nonnegative, time_limit, solver, solver_options, n_jobs, progress
+        As for `solve`. The time limit is for the whole set.
     start : array of shape (n_components, p), optional
         Loadings from which a search that refines sets out, and whose order it keeps. They need not
         be feasible, and a row of zeros is a new component.
@@ -102,10 +110,12 @@ def solve_components(
             rho,
             deflation,
             refine,
-            Sides(include, exclude, nonnegative),
+            Sides(include, exclude, nonnegative),  # type: ignore[arg-type]
         )
         request = Request.stated(plan.problems[0], gap, solver, solver_options, n_jobs)
-        found = fit(covariance, plan, request, monitor, plan.checked_start(start))
+        if plan.set_problem and plan.refine and gap is None:
+            request = replace(request, gap=DEFAULT_GAP, may_settle=monitor.remaining <= _LIMIT)
+        found, whole = fit(covariance, plan, request, monitor, plan.checked_start(start))
 
         def stated(component: Component) -> Solution:
             outcome, deflation = component.outcome, component.deflation
@@ -122,4 +132,4 @@ def solve_components(
                 nodes=outcome.nodes,
             )
 
-        return Components(tuple(map(stated, found)), covariance, plan)
+        return Components(tuple(map(stated, found)), covariance, plan, whole)

@@ -14,11 +14,11 @@ from cvxspca.base.clock import Monitor
 from cvxspca.base.errors import InputError
 from cvxspca.base.parameters import whole_number
 from cvxspca.components.fitting import local_sets
-from cvxspca.components.plan import SetPlan
+from cvxspca.components.plan import SetPlan, VariablesEach
 from cvxspca.components.resampling import Resampler
 from cvxspca.components.scoring import HeldOut
 from cvxspca.covariance import Missing, Observations
-from cvxspca.problem import Sides, Variables
+from cvxspca.problem import Sides
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -127,8 +127,8 @@ def cross_validate(
     center: bool = True,
     deflation: str | None = None,
     refine: bool = True,
-    include: Variables = None,
-    exclude: Variables = None,
+    include: VariablesEach = None,
+    exclude: VariablesEach = None,
     nonnegative: bool = False,
     time_limit: float | None = None,
     n_jobs: int | None = None,
@@ -176,20 +176,21 @@ def cross_validate(
     named = data.names(names)
 
     def plan(k: int) -> SetPlan:
-        sides = Sides(include, exclude, nonnegative)
+        sides = Sides(include, exclude, nonnegative)  # type: ignore[arg-type]
         return SetPlan.stated(named, n_components, k, None, None, deflation, refine, sides)
 
     unlimited = plan(len(named))
-    widest, method = unlimited.problems[0], unlimited.method
-    include, exclude = widest.include, widest.exclude  # an iterator can be read only once
+    widest, method = max(unlimited.problems, key=lambda one: one.k), unlimited.method
+    # An iterator can be read only once.
+    include, exclude = zip(*(one.sides[:2] for one in unlimited.problems), strict=True)
     most = widest.k // n_components if method == "disjoint" else widest.k
     if ks is None:
-        least = max(len(include), 1)
+        least = max(1, *(len(one.include) for one in unlimited.problems))
         ks = range(least, min(least + _DEFAULT_LARGEST_K, most + 1))
     if not isinstance(ks, Iterable) or not (ks := list(ks)):
         raise InputError(f"ks must list at least one number of variables, not {ks!r}")
     ks = sorted({min(whole_number("each of ks", k), widest.k) for k in ks})
-    data = data.without_undefined(exclude, missing)
+    data = data.without_undefined(unlimited.excluded, missing)
     if hasattr(cv, "get_n_splits"):
         cv = cv.split(X if hasattr(X, "shape") else data.table, y, groups)
     elif groups is not None:

@@ -8,12 +8,15 @@ from cvxspca.base.errors import CertificateError, InputError
 from cvxspca.certificates import trivial
 from cvxspca.certificates.format import Certificate, as_stored
 from cvxspca.certificates.pace import advance
+from cvxspca.certificates.sets.claim import SetClaim
 from cvxspca.covariance import Covariance
 
 MAX_VARIABLES = 5000  # it holds several p x p matrices
 
 
-def check_exactly(covariance: Covariance, certificate: Certificate) -> tuple[float | None, float]:
+def check_exactly(
+    covariance: Covariance, certificate: Certificate | SetClaim
+) -> tuple[float | None, float]:
     """Return the value, rounded down, and the bound, rounded up."""
     if find_spec("flint") is None:
         raise InputError("the exact check needs python-flint: pip install 'cvxspca[exact]'")
@@ -24,9 +27,12 @@ def check_exactly(covariance: Covariance, certificate: Certificate) -> tuple[flo
         )
     from cvxspca.rigorous.check import check
     from cvxspca.rigorous.reading import NotConfirmedError
+    from cvxspca.rigorous.sets import check_set
 
-    checking = partial(check, covariance.dense(), *as_stored(certificate), advance)
     try:
+        if isinstance(certificate, SetClaim):
+            return check_set(covariance.dense(), *certificate.as_stored(), advance)
+        checking = partial(check, covariance.dense(), *as_stored(certificate), advance)
         if certificate.deflation is None or certificate.kind == trivial.KIND:
             return checking()
         with suppress(NotConfirmedError):

@@ -20,6 +20,7 @@ from cvxspca.certificates.deflation import Deflation
 from cvxspca.certificates.packing import Unpacked, pack
 from cvxspca.certificates.point import read_point, relative_gap
 from cvxspca.certificates.proof import Arrays, Proof, read_floats, require
+from cvxspca.certificates.sets.claim import SetClaim
 from cvxspca.covariance import Covariance
 from cvxspca.problem import AnyProblem, PenalisedProblem, Problem
 
@@ -153,6 +154,8 @@ class CertificateSet(Sequence[Certificate]):
     ----------
     certificates : tuple of Certificate
         All for the same matrix.
+    whole : SetClaim or None
+        For an orthogonal or disjoint set, the proof that no other set of its kind is much better.
 
     Examples
     --------
@@ -164,6 +167,7 @@ class CertificateSet(Sequence[Certificate]):
     """
 
     certificates: tuple[Certificate, ...]
+    whole: SetClaim | None = None
 
     def __post_init__(self) -> None:
         require(self.certificates, "it is an empty set")
@@ -182,7 +186,8 @@ class CertificateSet(Sequence[Certificate]):
         return iter(self.certificates)
 
     def __repr__(self) -> str:
-        return f"<CertificateSet of {counted(len(self), 'certificate')}>"
+        whole = f", and one that bounds {self.whole.problem}" if self.whole else ""
+        return f"<CertificateSet of {counted(len(self), 'certificate')}{whole}>"
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one npz file, whole or not at all, which `Certificate.load` reads."""
@@ -194,15 +199,24 @@ def parts_of(certificate: Certificate | CertificateSet) -> tuple[Certificate, ..
     return (certificate,) if isinstance(certificate, Certificate) else certificate.certificates
 
 
+def whole_of(certificate: Certificate | CertificateSet) -> SetClaim | None:
+    """Return the claim about a whole set, if there is one."""
+    return certificate.whole if isinstance(certificate, CertificateSet) else None
+
+
 def _members(certificate: Certificate | CertificateSet) -> Arrays:
     parts = parts_of(certificate)
     statements, arrays = zip(*map(as_stored, parts), strict=True)
+    claim: dict[str, Any] | None = {} if isinstance(certificate, CertificateSet) else None
+    if whole := whole_of(certificate):
+        claim, own = whole.as_stored()
+        arrays += (own,)
     header = {
         "format": FORMAT,
         "version": VERSION,
         "names": parts[0].names,
         "certificates": statements,
-        "set": {} if isinstance(certificate, CertificateSet) else None,
+        "set": claim,
     }
     text = np.array(json.dumps(header))
     return {"header": text, "fingerprint": parts[0].fingerprint, **pack(arrays)}
@@ -248,9 +262,10 @@ def _read(members: Arrays, file_bytes: int) -> Certificate | CertificateSet:
     if header.get("set") is None:
         require(len(parts) == 1, "it holds several certificates, but is no set")
         return parts[0]
-    # A claim that this release cannot check must not pass for checked.
-    require(header["set"] == {}, "it makes an unknown claim about its whole set")
-    return CertificateSet(tuple(parts))
+    if header["set"] == {}:
+        return CertificateSet(tuple(parts))
+    whole = SetClaim.read(header["set"], Unpacked(members, len(parts)), p)
+    return CertificateSet(tuple(parts), whole)
 
 
 def _part(statement: dict[str, Any], arrays: Arrays, mark: Floats) -> Certificate:

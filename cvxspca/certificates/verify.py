@@ -15,12 +15,14 @@ from cvxspca.certificates import trivial
 from cvxspca.certificates.cardinality import bounds_by_size
 from cvxspca.certificates.errors import OtherMatrixError
 from cvxspca.certificates.exactly import check_exactly
-from cvxspca.certificates.format import Certificate, CertificateSet, fingerprint, parts_of
+from cvxspca.certificates.format import Certificate, CertificateSet, fingerprint, parts_of, whole_of
 from cvxspca.certificates.pace import advance, paced
 from cvxspca.certificates.point import feasible_value, relative_gap
 from cvxspca.certificates.proof import Arrays, Checker, require
+from cvxspca.certificates.sets import proof as set_proof
+from cvxspca.certificates.sets.claim import SetClaim
 from cvxspca.covariance import Covariance, MatrixLike, as_covariance
-from cvxspca.problem import AnyProblem, Positions, Problem
+from cvxspca.problem import AnyProblem, PenalisedProblem, Positions, Problem
 
 TimeLimit: TypeAlias = float | Literal["auto"] | None
 
@@ -73,7 +75,7 @@ def verify(
     -------
     float or list of float
         No feasible vector of ``certificate.problem`` does better. A set has one bound for each of
-        its certificates.
+        its certificates, unless it has a proof for the whole: then that bound is returned.
 
     Raises
     ------
@@ -88,7 +90,8 @@ def verify(
     3.4062
     """
     bounds = [each.upper_bound for each in check_all(S, certificate, exact, time_limit, progress)]
-    return bounds if isinstance(certificate, CertificateSet) else bounds[0]
+    is_list = isinstance(certificate, CertificateSet) and not certificate.whole
+    return bounds if is_list else bounds[-1]
 
 
 def check_all(
@@ -98,7 +101,7 @@ def check_all(
     time_limit: TimeLimit,
     progress: bool | None,
 ) -> list[Checked]:
-    """Return the value and the bound of each certificate, as `verify` checks them."""
+    """Return the value and the bound of each certificate, and last those of a whole set."""
     if not isinstance(certificate, Certificate | CertificateSet):
         raise CertificateError(
             f"expected a Certificate, not {type(certificate).__name__}: "
@@ -120,6 +123,8 @@ def check_all(
                 checked.append(Checked(*check_exactly(covariance, part)))
             else:
                 checked.append(_check(covariance, part, on_path.get(index)))
+        if whole := whole_of(certificate):
+            checked.append(_check_whole(covariance, whole, parts, exact))
     return checked
 
 
@@ -218,7 +223,25 @@ def _check(covariance: Covariance, certificate: Certificate, bound: float | None
     return checked
 
 
-def _require_claims(covariance: Covariance, certificate: Certificate, checked: Checked) -> None:
+def _check_whole(
+    covariance: Covariance, whole: SetClaim, parts: Sequence[Certificate], exact: bool
+) -> Checked:
+    problem, W = whole.problem, whole.loadings
+    is_own = W.tolist() == [np.asarray(part.loadings).tolist() for part in parts]
+    require(is_own and problem.p == covariance.p, "its whole set is not made of its components")
+    if exact:
+        return Checked(*check_exactly(covariance, whole))
+    rows = zip(problem.problems, W, strict=True)
+    value = sum(feasible_value(covariance, one, None, b) for one, b in rows)
+    require(problem.keeps_apart(W), f"its loadings are not {problem.kind}")
+    checked = Checked(value, set_proof.check(covariance, problem, whole.arrays, proven_bound))
+    _require_claims(covariance, whole, checked)
+    return checked
+
+
+def _require_claims(
+    covariance: Covariance, certificate: Certificate | SetClaim, checked: Checked
+) -> None:
     """Hold the claims to what was checked, up to another machine's rounding of the matrix."""
 
     def is_near(claim: float | None, found: float, variables: Ints) -> bool:
@@ -227,11 +250,12 @@ def _require_claims(covariance: Covariance, certificate: Certificate, checked: C
         if abs(claim - found) <= 1e-9 * abs(found):
             return True
         # A variable in large units excuses nothing that it has no part in.
-        involved = covariance if certificate.deflation else covariance.restrict(variables)
+        is_deflated = isinstance(certificate, Certificate) and certificate.deflation
+        involved = covariance if is_deflated else covariance.restrict(variables)
         return abs(claim - found) <= 1e-9 * abs(found) + 1e-11 * involved.p * involved.scale
 
     problem, (value, bound) = certificate.problem, checked
-    allowed = problem.allowed if isinstance(problem, Problem) else np.arange(problem.p)
+    allowed = np.arange(problem.p) if isinstance(problem, PenalisedProblem) else problem.allowed
     require(
         is_near(min(certificate.bound, bound), bound, allowed),
         f"it claims {certificate.bound:.10g} but proves only {bound:.10g}",

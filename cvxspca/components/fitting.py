@@ -15,21 +15,25 @@ from cvxspca.certificates import trivial
 from cvxspca.certificates.deflation import Deflation, adjusted_variances
 from cvxspca.certificates.point import relative_gap
 from cvxspca.certificates.residual import gram
+from cvxspca.certificates.sets.problem import SetProblem
 from cvxspca.components.component import Component, noise, objective
 from cvxspca.components.generalized import most_added
-from cvxspca.components.orthogonal import best_orthogonal, disjoint, orthogonal_sets
+from cvxspca.components.orthogonal import best_orthogonal, disjoint
 from cvxspca.components.plan import SetPlan
 from cvxspca.covariance import Covariance
 from cvxspca.exact import Request, search
 from cvxspca.exact.outcome import Outcome
 from cvxspca.exact.request import BRIEF, QUICK
+from cvxspca.exact.sets import best_set, can_branch, likely_set, unit_vectors
 from cvxspca.heuristics.sets import SetSearch
 from cvxspca.heuristics.span import independent, spare_direction
 from cvxspca.problem import Problem
 
+_APART = ("disjoint", "orthogonal")
 _MOST_CHANGES = 50
 _FEW_VARIABLES = 100  # up to here a search that has no time left costs next to nothing
 _RETRIES = 20
+_SET_SHARE = 0.95  # of the time
 _GRACE_SECONDS = 0.25
 _NOTHING_LEFT = "the other components leave it no variance beyond rounding error"
 _UNSETTLED = "a better one was found, but improving each component kept changing the others"
@@ -41,20 +45,28 @@ def fit(
     request: Request,
     monitor: Monitor,
     start: Floats | None = None,
-) -> list[Component]:
+) -> tuple[list[Component], Outcome | None]:
     """Return the components, each with the proof that it is the best given others.
+
+    If the best whole set is asked for, the outcome of that search follows.
 
     A plan that refines may be given a `start`: loadings in rows, which need not be feasible, or
     zeros for a row that is new. The search then sets out from those alone, and keeps their order.
     """
     fitting = _Fitting(covariance, plan, request, monitor)
     with threads_for(covariance.p):
+        whole = fitting.whole_set(problem, start) if (problem := plan.set_problem) else None
         if plan.refine:
-            found = fitting.refined(fitting.good_set(plan.problems, start, is_thorough=True))
+            W = (
+                whole.loadings
+                if whole
+                else fitting.good_set(plan.problems, start, is_thorough=True)
+            )
+            found = fitting.refined(W)
             found = found if start is not None else _strongest_first(covariance, plan, found)
         else:
             found = fitting.in_turn(plan.problems, [], request, monitor)
-        return [fitting.stated(component) for component in found]
+        return [fitting.stated(component) for component in found], whole
 
 
 def local_sets(
@@ -101,33 +113,51 @@ class _Fitting:
     def _bounds(self) -> trivial.Trivial:
         return trivial.Trivial(self.covariance)
 
+    def whole_set(self, problem: SetProblem, start: Floats | None) -> Outcome:
+        """Search for the best set, and leave some time for the proof of each component."""
+        problems, is_tree = problem.problems, can_branch(problem)
+        is_pca = _are_free(problems) and not problem.disjoint
+        needs_start = self.plan.refine and (is_pca or not is_tree)
+        starts = [self.good_set(problems, start, is_thorough=True)] if needs_start else []
+        share = _SET_SHARE if is_tree and self.plan.refine else 0.5
+        part = self.monitor.within(share * self.monitor.remaining)
+        whole = best_set(self.covariance, problem, starts, replace(self.request, start=start), part)
+        return replace(whole, loadings=_in_order_of(start, problems, whole.loadings))
+
     def good_set(
         self, problems: Sequence[Problem], start: Floats | None = None, is_thorough: bool = False
     ) -> Floats:
         """Find all the components without proving them. A row is zero if none is left for it."""
         method, monitor = self.plan.method, self.monitor.within(self.monitor.remaining / 2)
-        if method != "disjoint" and all(map(_is_free, problems)):
+        if method != "disjoint" and _are_free(problems):
             return self._quick_set(problems, monitor)  # the principal axes, and no rotation of them
+        if method in _APART:
+            return _in_order_of(start, problems, self._apart(problems, is_thorough, monitor))
         local = self.local
-        if start is not None and method != "orthogonal":
+        if start is not None:
             return local.settled(problems, local.rounded(problems, start, method, monitor), monitor)
-        if method == "orthogonal":
-            sets = list(orthogonal_sets(local, problems, monitor))
-            if not sets or (is_thorough and not monitor.stop):
-                with suppress(*[InputError] if sets else []):
-                    sets.insert(0, self._quick_set(problems, monitor))
-            return _in_order_of(start, problems, local.best_of(sets, method))
         sets = [local.good_set(problems, monitor)]
         # Every orthogonal set is feasible for the span, which so never explains less than those.
-        for narrower in (
-            ("disjoint", "orthogonal") if method == "generalized" and is_thorough else ()
-        ):
-            if not monitor.stop and not (problems[0].include and narrower == "disjoint"):
+        for narrower in _APART if method == "generalized" and is_thorough else ():
+            if not monitor.stop and not (narrower == "orthogonal" and problems[0].nonnegative):
                 plan = replace(self.plan, method=narrower)
                 other = _Fitting(self.covariance, plan, _brief(plan), monitor)
                 with suppress(InputError):
-                    sets.append(_loadings(other.refined(other.good_set(problems, None, True))))
+                    sets.append(other.good_set(problems, None, is_thorough=bool(problems[0].q)))
         return local.best_settled(problems, sets, monitor)
+
+    def _apart(self, problems: Sequence[Problem], is_thorough: bool, monitor: Monitor) -> Floats:
+        """Return a good orthogonal or disjoint set."""
+        whole = SetProblem(tuple(problems), self.plan.method == "disjoint")
+        if can_branch(whole):
+            return likely_set(self.covariance, whole, is_thorough, monitor)
+        sets = [unit_vectors(self.covariance, whole)]
+        if root := replace(whole, disjoint=True).root():
+            sets.append(self.local.good_set(root.problems, monitor, "disjoint"))
+        if not whole.disjoint and is_thorough and not monitor.stop:
+            with suppress(InputError):
+                sets.insert(0, self._quick_set(problems, monitor))
+        return self.local.best_of(sets, self.plan.method)
 
     def _quick_set(self, problems: Sequence[Problem], monitor: Monitor) -> Floats:
         return _loadings(self.in_turn(problems, [], _brief(self.plan), monitor))
@@ -279,14 +309,18 @@ def _is_free(problem: Problem) -> bool:
     return not problem.nonnegative and problem.rho >= size ** (1 - problem.q / 2)
 
 
+def _are_free(problems: Sequence[Problem]) -> bool:
+    return all(_is_free(one) and one.exclude == problems[0].exclude for one in problems)
+
+
 def _in_order_of(start: Floats | None, problems: Sequence[Problem], W: Floats) -> Floats:
-    """Give each place the row of its sparsity that is most like the start's."""
+    """Give each place the row of its problem that is most like the start's."""
     if start is None:
         return W
     from scipy.optimize import linear_sum_assignment
 
-    rhos = np.array([problem.rho for problem in problems])
-    likeness = np.where(rhos[:, None] == rhos, np.abs(start @ W.T), -np.inf)
+    kinds = np.array([problems.index(problem) for problem in problems])
+    likeness = np.where(kinds[:, None] == kinds, np.abs(start @ W.T), -np.inf)
     return np.asarray(W[linear_sum_assignment(likeness, maximize=True)[1]])
 
 

@@ -5,8 +5,10 @@ matrix bounds this one for every μ. The bound's excess falls as 1/μ, and its r
 as μ.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
+from itertools import combinations, islice
 
 import numpy as np
 
@@ -18,13 +20,13 @@ from cvxspca.components.component import Component
 from cvxspca.covariance import Covariance
 from cvxspca.exact import Request
 from cvxspca.exact.request import QUICK
-from cvxspca.heuristics.sets import SetSearch, nearest
+from cvxspca.heuristics.sets import nearest
 from cvxspca.heuristics.span import orthonormal
 from cvxspca.problem import Problem
 
 _ORTHOGONAL = 1e-14
 _MOST_ATTEMPTS = 6
-_PENALTIES = np.geomspace(1 / 4, 4**7, 9, dtype=np.float64)
+_MOST_SUPPORTS = 20_000  # that are tried one by one
 
 
 def disjoint(problem: Problem, others: Floats) -> Problem:
@@ -36,24 +38,6 @@ def disjoint(problem: Problem, others: Floats) -> Problem:
             "ask for fewer components, or sparser ones"
         )
     return replace(problem, exclude=tuple(taken))
-
-
-def orthogonal_sets(
-    local: SetSearch, problems: Sequence[Problem], monitor: Monitor
-) -> Iterator[Floats]:
-    """Yield good sets: a disjoint one, and those that a rising penalty on overlaps leads to."""
-    if not problems[0].include:
-        apart = local.good_set(problems, monitor, "disjoint")
-        if apart.any(axis=1).all():
-            yield apart
-    for start in local.starts(problems, "schur", monitor) if local.is_compiled else ():
-        W = local.penalised(problems, start, _PENALTIES, monitor)
-        for j in range(1, len(W)):
-            W[j] = _projected(W[:j], W[j]) if W[j].any() else 0.0
-        if W.any(axis=1).all():
-            yield W
-        if monitor.stop:
-            return
 
 
 def best_orthogonal(
@@ -75,7 +59,7 @@ def best_orthogonal(
             break
         mu *= min(2 * excess / allowed, 1000.0)
     if not points:
-        points = [_on_unused_variables(covariance, problem, others, monitor)]
+        points = [_any_orthogonal(covariance, problem, others, monitor)]
     best = min(tried, key=lambda one: one.bound)
     return best.at(covariance, max(points, key=covariance.variance), last.outcome.stop)
 
@@ -100,14 +84,29 @@ def _projected(others: Floats, b: Floats) -> Floats:
     return np.where(np.abs(found) > _ORTHOGONAL, found, 0.0)
 
 
-def _on_unused_variables(
+def _any_orthogonal(
     covariance: Covariance, problem: Problem, others: Floats, monitor: Monitor
 ) -> Floats:
-    try:
+    """Return a vector on the variables that the others leave, or on some that are dependent."""
+    with suppress(InputError):
         apart = disjoint(problem, others)
-    except InputError:
-        raise InputError(
-            f"no vector with {problem} was found that is orthogonal to the first "
-            f"{len(others)} component(s); allow more variables, or use another deflation"
-        ) from None
-    return Component.search(covariance, apart, None, QUICK, monitor).loadings
+        return Component.search(covariance, apart, None, QUICK, monitor).loadings
+    supports = _supports(problem, len(others) + 1)
+    for T in islice(supports, _MOST_SUPPORTS):
+        b = np.zeros(problem.p)
+        b[T] = np.linalg.svd(others[:, T])[2][-1]
+        if np.abs(others @ b).max() <= 1e3 * _ORTHOGONAL and problem.is_feasible(b):
+            return b
+    is_settled = not problem.q and next(supports, None) is None
+    raise InputError(
+        f"no vector with {problem} {'exists' if is_settled else 'was found'} that is orthogonal to "
+        f"the first {len(others)} component(s); with refine=True, they make room for it"
+    )
+
+
+def _supports(problem: Problem, enough: int) -> Iterator[list[int]]:
+    """Yield the supports that a smallest dependent set of variables can lie in."""
+    free = np.setdiff1d(problem.allowed, problem.include).tolist()
+    most = min(enough, len(free), problem.p if problem.q else problem.k - len(problem.include))
+    for size in range(1, most + 1) if problem.q else [most]:
+        yield from ([*problem.include, *rest] for rest in combinations(free, size))

@@ -1,8 +1,8 @@
 """What is asked of several components."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,13 +10,15 @@ from numpy.typing import ArrayLike
 from cvxspca.base.arrays import Floats
 from cvxspca.base.errors import InputError
 from cvxspca.base.parameters import whole_number
+from cvxspca.certificates.sets.problem import SetProblem
 from cvxspca.covariance import as_numbers
-from cvxspca.problem import NO_SIDES, Problem, Sides
+from cvxspca.problem import NO_SIDES, Positions, Problem, Sides, Variables
 
 METHODS = ("schur", "generalized", "orthogonal", "disjoint", "projection", "hotelling")
 _REFINED = METHODS[:4]
 
 Counts: TypeAlias = int | Sequence[int] | None
+VariablesEach: TypeAlias = Variables | Sequence[Variables]
 Budgets: TypeAlias = float | Sequence[float] | None
 
 
@@ -45,23 +47,42 @@ class SetPlan:
         if m > len(names):
             raise InputError(f"n_components is {m}, but there are only {len(names)} variables")
         ks, rhos = _one_each("k", k, m), _one_each("rho", rho, m)
-        first = Problem.stated(names, ks[0], q, rhos[0], sides)
-        problems = tuple(
-            Problem.stated(names, count, q, budget, first.sides)
-            for count, budget in zip(ks, rhos, strict=True)
+        each = zip(
+            ks, rhos, *(_lists(side, sides, m) for side in ("include", "exclude")), strict=True
         )
-        if m > len(first.allowed):
-            raise InputError(f"n_components is {m}, but exclude leaves {len(first.allowed)}")
+        problems = tuple(
+            Problem.stated(names, count, q, budget, Sides(include, exclude, sides.nonnegative))
+            for count, budget, include, exclude in each
+        )
+        if m > (left := len(SetProblem(problems, False).allowed)):
+            raise InputError(f"n_components is {m}, but exclude leaves {left}")
         deflation = METHODS[0] if deflation is None else deflation
         if deflation not in METHODS:
             raise InputError(f"deflation must be one of {', '.join(METHODS)}, not {deflation!r}")
-        if deflation == "orthogonal" and first.nonnegative:
+        if deflation == "orthogonal" and sides.nonnegative:
             deflation = "disjoint"  # the only way for such vectors to be orthogonal
-        if deflation == "disjoint" and first.include and m > 1:
-            raise InputError("components with disjoint supports cannot all include a variable")
+        if deflation == "disjoint":
+            if not (apart := SetProblem(problems, True).root()):
+                raise InputError(
+                    "components with disjoint supports cannot both include a variable, "
+                    "or include all that another may use"
+                )
+            problems = apart.problems
         if refine not in (True, False):
             raise InputError(f"refine must be True or False, not {refine!r}")
         return cls(problems, deflation, bool(refine) and deflation in _REFINED and m > 1)
+
+    @property
+    def set_problem(self) -> SetProblem | None:
+        """The problem of the best whole set, if that is what is asked."""
+        is_joint = self.refine or len(self.problems) == 1
+        is_asked = is_joint and self.method in ("orthogonal", "disjoint")
+        return SetProblem(self.problems, self.method == "disjoint") if is_asked else None
+
+    @property
+    def excluded(self) -> Positions:
+        """The variables that no component may use."""
+        return Positions(sorted(set.intersection(*(set(one.exclude) for one in self.problems))))
 
     def checked_start(self, start: ArrayLike | None) -> Floats | None:
         """Return starting loadings as a new array, in which no entry is above 1 in size."""
@@ -72,6 +93,28 @@ class SetPlan:
             raise InputError(f"start must be {shape[0]} x {shape[1]} finite numbers")
         largest = np.abs(W).max(axis=1, keepdims=True)
         return np.asarray(W / np.where(largest > 0, largest, 1))
+
+
+def _is_list(entry: object) -> bool:
+    return np.iterable(entry) and not isinstance(entry, str)
+
+
+def _lists(side: str, sides: Sides, m: int) -> list[Variables]:
+    """Return `include` or `exclude` for each component, from one list for all or one for each."""
+    given = getattr(sides, side)
+    if not _is_list(given) or isinstance(given, Positions):
+        return [given] * m
+    entries = list(given)
+    return _one_each(side, entries, m) if any(map(_is_list, entries)) else [entries] * m
+
+
+def excluded_from_all(exclude: VariablesEach) -> Variables:
+    """Return the variables that no component may use, and that may so be undefined."""
+    given: Any = exclude
+    if not _is_list(given) or isinstance(given, Iterator) or not any(map(_is_list, given)):
+        return cast(Variables, given)
+    lists = [list(one) if isinstance(one, Collection) and _is_list(one) else [one] for one in given]
+    return [x for x in lists[0] if x is not None and all(x in other for other in lists)]
 
 
 def _one_each(name: str, budgets: Any, m: int) -> list[Any]:

@@ -11,21 +11,26 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cvxspca.base.arrays import Floats, frozen
+from cvxspca.base.clock import Status
 from cvxspca.base.printing import listed
 from cvxspca.certificates.deflation import adjusted_variances
 from cvxspca.certificates.format import CertificateSet
+from cvxspca.certificates.point import relative_gap
 from cvxspca.certificates.residual import gram, times
+from cvxspca.certificates.sets.claim import SetClaim
 from cvxspca.components.model import FittedModel, component_labels
 from cvxspca.components.plan import SetPlan
 from cvxspca.components.total_bound import total_bound
 from cvxspca.covariance import Covariance, Missing, Sample
+from cvxspca.exact.outcome import Outcome
 from cvxspca.heuristics import span
-from cvxspca.solution import Solution
+from cvxspca.solution import Solution, reason_for
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _SHOWN_VARIABLES = 40
+_NOT_SOUGHT = "only the deflations orthogonal and disjoint, with refine, prove the best set"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,7 +38,7 @@ class Components(Sequence[Solution]):
     """A sequence of `Solution`, one a component, with the variance that they explain.
 
     Each solution's value and bound are about the problem that its certificate describes: the best
-    component given certain others. `total_bound` is the one about the whole set.
+    component given certain others. `total_bound`, `gap` and `status` are about the whole set.
 
     Attributes
     ----------
@@ -42,6 +47,8 @@ class Components(Sequence[Solution]):
         The matrix before any deflation, which `verify` takes.
     plan : SetPlan
         The problems as they were asked, and the deflation.
+    whole : Outcome or None
+        What the search for the best orthogonal or disjoint set found, if there was one.
 
     Examples
     --------
@@ -56,6 +63,7 @@ class Components(Sequence[Solution]):
     solutions: tuple[Solution, ...]
     covariance: Covariance
     plan: SetPlan
+    whole: Outcome | None = None
 
     @overload
     def __getitem__(self, index: int) -> Solution: ...
@@ -82,8 +90,12 @@ class Components(Sequence[Solution]):
 
     @property
     def certificate(self) -> CertificateSet:
-        """The certificates of all the solutions, which save as one file."""
-        return CertificateSet(tuple(solution.certificate for solution in self))
+        """The certificates of the solutions, and of the whole set if it has one, as one file."""
+        parts, claim = tuple(solution.certificate for solution in self), None
+        if self.whole and (problem := self.plan.set_problem):
+            W = np.array([part.loadings for part in parts])
+            claim = SetClaim.of(problem, self.whole.proof, W, self.value)
+        return CertificateSet(parts, claim)
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -163,9 +175,40 @@ class Components(Sequence[Solution]):
     def total_bound(self) -> float:
         """No set of as many components, as sparse as these, explains more variance.
 
-        It is worked out on first use, which takes an eigendecomposition.
+        After the search for the best orthogonal or disjoint set, it is the bound that
+        `certificate` proves for sets of that kind. Otherwise it is looser, has no certificate,
+        and is worked out on first use, which takes an eigendecomposition.
         """
+        if self.whole:
+            return self.whole.proof.bound
+        if len(self) == 1:
+            return self[0].upper_bound
         return total_bound(self.covariance, self.plan.problems)
+
+    @property
+    def value(self) -> float:
+        """The variance that the set explains, which `total_bound` bounds."""
+        return float((self.raw_variance if self.whole else self.explained_variance).sum())
+
+    @property
+    def gap(self) -> float:
+        """``(total_bound - value) / abs(total_bound)``."""
+        return relative_gap(self.value, self.total_bound)
+
+    @property
+    def status(self) -> Status:
+        """Optimal if `gap` meets the request; otherwise the reason that it does not."""
+        if self.gap <= self[0].requested_gap:
+            return Status.OPTIMAL
+        stops = [self.whole.stop] if self.whole else [solution.stop for solution in self]
+        return next(filter(None, stops), Status.BOUNDED)
+
+    @property
+    def reason(self) -> str | None:
+        """Why `status` is not "optimal", in words; None if it is."""
+        if not self.whole and len(self) > 1:
+            return None if self.status is Status.OPTIMAL else _NOT_SOUGHT
+        return reason_for(self.status, self.whole.cause if self.whole else self[0].cause)
 
     @property
     def claims(self) -> tuple[str, ...]:
@@ -210,16 +253,21 @@ class Components(Sequence[Solution]):
     def notes(self) -> list[str]:
         """Return sentences on what the set explains, and on what its certificates prove."""
         most = min(math.ceil(1e4 * self.total_bound / (self.total_variance or 1.0)) / 1e4, 1)
+        kind = f"{self.method} " if self.whole else ""
         lines = [
             f"Explained: {self.explained_variance_ratio.sum():.2%} of the variance. "
-            f"No set as sparse explains more than {most:.2%}."
+            f"No {kind}set as sparse explains more than {most:.2%}."
         ]
+        if self.whole:
+            why = f" ({self.reason})" if self.reason else ""
+            lines.append(f"The whole set: {self.status}, gap {self.gap:.2g}{why}.")
         if len(self) > 1:
+            where = " in the table" if self.whole else ""
             given = "all the others" if self.plan.refine else "those found before it"
             lines += [
                 f"Adjusted variance: {self.adjusted_variance_ratio.sum():.2%}. "
                 f"Largest correlation between scores: {self.largest_correlation:.2f}.",
-                f"Each status is about one component given {given} ({self.method}), "
+                f"Each status{where} is about one component given {given} ({self.method}), "
                 "not about the set.",
             ]
         reasons = [solution.reason for solution in self]

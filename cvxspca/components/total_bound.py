@@ -13,6 +13,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cvxspca.base.arrays import EPS, Floats
+from cvxspca.certificates.sets.problem import SetProblem
 from cvxspca.covariance import Covariance
 from cvxspca.covariance.storage import Factored
 from cvxspca.problem import Problem
@@ -23,8 +24,8 @@ _GRID = np.linspace(0, 1, 65)  # the values of t that are tried, as shares of th
 
 def total_bound(covariance: Covariance, problems: Sequence[Problem]) -> float:
     """Bound tr(SP) over all sets with one feasible component for each problem."""
-    if problems[0].exclude:
-        covariance = covariance.restrict(problems[0].allowed)
+    if len(allowed := SetProblem(tuple(problems), False).allowed) < covariance.p:
+        covariance = covariance.restrict(allowed)
     m, p = len(problems), covariance.p
     K = p if problems[0].q else min(p, sum(problem.k for problem in problems))
     spectrum = _positive_spectrum(covariance)

@@ -10,10 +10,10 @@ from sklearn.exceptions import ConvergenceWarning
 from cvxspca.api.components import solve_components
 from cvxspca.api.cross_validation import cross_validate
 from cvxspca.base.clock import Monitor
+from cvxspca.components.plan import VariablesEach, excluded_from_all
 from cvxspca.covariance import Covariance, Missing
 from cvxspca.estimators.base import Decomposition
 from cvxspca.estimators.time_limit import TimeLimit, seconds
-from cvxspca.problem import Variables
 
 _SHARED = ("n_components", "deflation", "refine", "include", "exclude", "nonnegative", "n_jobs")
 
@@ -66,8 +66,8 @@ class SparsePCACV(Decomposition):
         missing: Missing = "error",
         deflation: str | None = None,
         refine: bool = True,
-        include: Variables = None,
-        exclude: Variables = None,
+        include: VariablesEach = None,
+        exclude: VariablesEach = None,
         nonnegative: bool = False,
         gap: float | None = None,
         time_limit: TimeLimit = "auto",
@@ -107,7 +107,7 @@ class SparsePCACV(Decomposition):
         clock = Monitor(None if self.time_limit == "auto" else self.time_limit)
         data = self._observed(X, True, sample_weight).in_memory()
         reading = {name: getattr(self, name) for name in ("standardize", "center", "missing")}
-        covariance = Covariance.from_data(data, exclude=self.exclude, **reading)
+        covariance = Covariance.from_data(data, exclude=excluded_from_all(self.exclude), **reading)
         shared = {name: getattr(self, name) for name in _SHARED}
         cv = self.cv
         if hasattr(cv, "get_n_splits"):

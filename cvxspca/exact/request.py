@@ -20,6 +20,7 @@ class Request:
     n_jobs: int | None = None
     start: Floats | None = None  # a feasible point so good that no local search need come first
     is_brief: bool = False  # for q = 0: give up on a hard size after a small, fixed amount of work
+    may_settle: bool = False  # for a set: stop within 1% once closing the gap proves slow
 
     @classmethod
     def stated(

@@ -11,7 +11,7 @@ from itertools import count
 
 import numpy as np
 
-from cvxspca.base.arrays import Floats, Ints, largest
+from cvxspca.base.arrays import Bools, Floats, Ints, largest
 from cvxspca.base.clock import Monitor
 from cvxspca.certificates.deflation import Deflation, adjusted_variances
 from cvxspca.certificates.residual import gram, times
@@ -50,6 +50,8 @@ class SetSearch:
         monitor: Monitor,
     ) -> None:
         widest = max(problems, key=lambda problem: problem.rho)
+        shared = set.intersection(*(set(problem.exclude) for problem in problems))
+        widest = replace(widest, include=(), exclude=tuple(shared))
         self.covariance, self.method, self._widest = covariance, method, widest
         self.ridge = self._least_ridge = _FIRM_RIDGE if widest.q else _SLIGHT_RIDGE
         self._tolerance = min(max(gap, 1e-9), 1e-4) / 50
@@ -63,15 +65,23 @@ class SetSearch:
         order = np.argsort(-self._promise.astype(np.float32), kind="stable")
         self._pool = order[: min(max(size, 2 * self._width), len(widest.allowed))]
         self._axes: list[Floats] = []
-        self._admit(np.array(widest.include, np.int64))
+        own = [order[~np.isin(order, one.exclude)][: 2 * self._width] for one in set(problems)]
+        included = [np.array(one.include, np.int64) for one in problems]
+        self._admit(np.concatenate(own + included))
 
     def _admit(self, variables: Ints) -> None:
         self._pool = np.append(self._pool, np.setdiff1d(variables, self._pool))
-        self._fixed = np.isin(self._pool, self._widest.include)
         self._pooled = self.covariance.restrict(self._pool)
         if self.is_compiled or len(self._pool) <= _LARGEST_POOL:
             self._S = self._pooled.dense() / (self._pooled.scale or 1.0)
             self._pooled = Covariance(self._S)
+
+    def _masks(self, problems: Sequence[Problem]) -> Bools:
+        """Mark in the pool what each problem includes, and what it excludes."""
+        masks = np.zeros((2, len(problems), self.covariance.p), bool)
+        for j, problem in enumerate(problems):
+            masks[0, j, list(problem.include)] = masks[1, j, list(problem.exclude)] = True
+        return masks.take(self._pool, axis=2)
 
     def _narrowed(self, W: Floats) -> Floats:
         if np.count_nonzero(W[:, self._pool]) < np.count_nonzero(W):
@@ -206,6 +216,7 @@ class SetSearch:
         if method == "disjoint":
             W *= np.abs(W).argmax(axis=0) == np.arange(len(W))[:, None]
         for row, problem in zip(W, problems, strict=True):
+            row[list(problem.exclude)] = 0
             if problem.nonnegative:
                 row[:] = np.maximum(row if row.sum() >= 0 else -row, 0)
             if not problem.q:
@@ -232,7 +243,8 @@ class SetSearch:
         """Start some rows afresh or deal them out again, over and over, and keep the best set."""
         best, m, work, last_gain = self._narrowed(W), len(W), 0, 0
         rank, most = _worth(self._pooled, best, method)
-        effort = 1 if method == "schur" else _FLAT_EFFORT
+        # Rotations of the same axes nearly tie in the determinant.
+        effort, tie = (1, 10 * _ROUGH) if method == "schur" else (_FLAT_EFFORT, _ROUGH)
         for trial in count():
             if (
                 trial - last_gain >= effort * _PATIENCE * m
@@ -244,34 +256,24 @@ class SetSearch:
             V, rows = best.copy(), [first, (first + 1 + lap // 2 % (m - 1)) % m]
             if lap % 4 == 3:
                 rows = list({*rows, (rows[1] + 1) % m})
-            V[rows] = self._dealt(V[rows], [problems[j].k for j in rows], trial) if lap % 2 else 0.0
+            V[rows] = self._dealt(V[rows], [problems[j] for j in rows], trial) if lap % 2 else 0.0
             V, spent = self._settle(problems, V, method, monitor, _ROUGH, self._shuffled(trial))
             work += spent
-            if (found := _worth(self._pooled, V, method)) > (rank, most + _ROUGH):
+            if (found := _worth(self._pooled, V, method)) > (rank, most + tie):
                 best, (rank, most), last_gain = V, found, trial
         return self._widened(best)
 
-    def _dealt(self, rows: Floats, ks: list[int], trial: int) -> Floats:
+    def _dealt(self, rows: Floats, problems: list[Problem], trial: int) -> Floats:
         """Deal the variables of some rows out again, which no swap within one row can do."""
-        entries = rows[np.abs(rows).argmax(axis=0), np.arange(rows.shape[1])] * ~self._fixed
+        ks, (fixed, excluded) = [one.k for one in problems], self._masks(problems)
+        entries = rows[np.abs(rows).argmax(axis=0), np.arange(rows.shape[1])] * ~fixed.any(axis=0)
         used, dealt = np.flatnonzero(entries), np.zeros_like(rows)
         used = used[self._dice[trial % 64, used].argsort()]
         hands = np.split(used, len(used) * np.cumsum(ks[:-1]) // sum(ks))
-        for row, k, hand in zip(dealt, ks, hands, strict=True):
-            kept = hand[: k - self._fixed.sum()]
-            row[kept] = entries[kept] / np.linalg.norm(entries[kept])
+        for j, hand in enumerate(hands):
+            kept = hand[~excluded[j, hand]][: ks[j] - fixed[j].sum()]
+            dealt[j, kept] = entries[kept] / np.linalg.norm(entries[kept])
         return dealt
-
-    def penalised(
-        self, problems: Sequence[Problem], W: Floats, shares: Floats, monitor: Monitor
-    ) -> Floats:
-        """Drive rows towards orthogonality, by penalties that are rising shares of a variance."""
-        V, ks = self._narrowed(W), np.array([problem.k for problem in problems])
-        for penalty in shares * abs(gram(V, self._pooled).diagonal().max()):
-            if not monitor.stop:
-                seeds = (self._fixed, self._promise[self._pool], 1)
-                swaps.settle(self._S, V, ks, *seeds, swaps.PENALISED, penalty, 1e-6, _SLICE // 30)
-        return self._widened(V)
 
     def _settle(
         self,
@@ -290,12 +292,13 @@ class SetSearch:
         if method not in _KINDS and len(V) > 1:  # such a deflation goes a row at a time
             S, rows = np.array(self._deflated(method, V[:-1], 0.0).dense()), V[-1:]
         kind, tries = _KINDS.get(method, swaps.APART), _SEEDS if promise is None else 1
-        weight = (_STRONG_RIDGE if rough else self.ridge) if kind == swaps.ADDED else 1.0
+        ridge = (_STRONG_RIDGE if rough else self.ridge) if kind == swaps.ADDED else 1.0
         promise, total = self._promise[self._pool] if promise is None else promise, 0
+        fixed, excluded = self._masks(problems)
         for _ in range(1 if rough else _MOST_SLICES):
             budget = 0 if monitor.stop else _SLICE
             is_settled, work = swaps.settle(
-                S, rows, ks, self._fixed, promise, tries, kind, weight, tolerance, budget
+                S, rows, ks, fixed, excluded, promise, tries, kind, ridge, tolerance, budget
             )
             total += work
             if is_settled or monitor.stop:
@@ -322,11 +325,12 @@ class SetSearch:
         monitor: Monitor,
     ) -> Floats:
         """Do what the kernel does, for any problem, with the local search for one component."""
-        include, steady = tuple(map(int, np.flatnonzero(self._fixed))), 0
+        (fixed, excluded), steady = self._masks(problems), 0
         for turn in range(_MOST_SWEEPS * len(problems)):
             j = turn % len(problems) - len(problems)
             others, v = np.delete(V, j, axis=0), V[j]
-            taken = np.flatnonzero(others.any(axis=0)) if method == "disjoint" else ()
+            taken = np.flatnonzero(excluded[j] | (others.any(axis=0) & (method == "disjoint")))
+            include = tuple(np.flatnonzero(fixed[j]).tolist())
             if len(taken) == len(v) or (monitor.stop and V.any(axis=1).all()):
                 break
             problem = replace(problems[j], p=len(v), include=include, exclude=tuple(taken))
@@ -348,10 +352,10 @@ class SetSearch:
         return V
 
 
-def _seeds(M: Covariance, promise: Floats, S: Covariance, taken: Sequence[int] | Ints) -> Floats:
+def _seeds(M: Covariance, promise: Floats, S: Covariance, taken: Ints) -> Floats:
     """Return the rows of M for the most promising variables that have variance left."""
     appeal = promise * M.diagonal / (np.abs(S.diagonal) + 1e-100)
-    appeal[list(taken)] = -np.inf
+    appeal[taken] = -np.inf
     chosen = np.argsort(-appeal, kind="stable")[: _SEEDS // 2]
     return np.asarray(M.rows(chosen) + 1e-100 * (chosen[:, None] == np.arange(M.p)))
 

@@ -11,9 +11,8 @@ from cvxspca.base.jit import kernel
 from cvxspca.heuristics.quotient import form, maximise
 
 # What a row is to maximise: the variance of its score that the other scores do not predict; the
-# variance that it adds to their span; its variance on the variables that they leave; or its
-# variance less a penalty on its squared products with them.
-UNPREDICTED, ADDED, APART, PENALISED = range(4)
+# variance that it adds to their span; or its variance on the variables that they leave.
+UNPREDICTED, ADDED, APART = range(3)
 
 # Each variance is lowered by this share, so that the rounding error that is left of a variable in
 # huge units never looks worth having.
@@ -46,9 +45,7 @@ def _store(row: Floats, T: Ints, x: Floats) -> None:
 
 
 @kernel
-def _deflate(
-    S: Floats, W: Floats, j: int, kind: int, weight: float
-) -> tuple[Floats, Floats, Bools]:
+def _deflate(S: Floats, W: Floats, j: int, kind: int) -> tuple[Floats, Floats, Bools]:
     """Return Q and Z for all rows of W but the j-th, and the variables that those use."""
     p, m = len(S), 0
     Q, Z, used = np.zeros((len(W), p)), np.zeros((len(W), p)), np.zeros(p, np.bool_)
@@ -76,7 +73,7 @@ def _deflate(
         m += square > least
     for c in range(m):
         if kind != ADDED:
-            _add(Z[c], weight / 2, Q[c])
+            _add(Z[c], 0.5, Q[c])
             continue
         for i in range(p):
             if Q[c, i] != 0:
@@ -266,36 +263,38 @@ def settle(
     W: Floats,
     ks: Ints,
     fixed: Bools,
+    excluded: Bools,
     promise: Floats,
     tries: int,
     kind: int,
-    weight: float,
+    ridge: float,
     tolerance: float,
     budget: int,
 ) -> tuple[bool, int]:
     """Improve the last len(ks) rows in turn, each against all others, until none gains.
 
-    Rows of zeros are first filled, from `tries` seeds. `weight` is the ridge for ADDED, the
-    penalty for PENALISED, and otherwise 1. Returns whether the rows settled before the budget of
-    work was spent, and the work.
+    Rows of zeros are first filled, from `tries` seeds. `fixed` and `excluded` have a row for each
+    k, and `ridge` is 1 but for ADDED. Returns whether the rows settled before the budget of work
+    was spent, and the work.
     """
     m, p, first = len(ks), len(S), len(W) - len(ks)
-    ridge, nothing = weight if kind == ADDED else 1.0, np.zeros(p, np.bool_)
     work = steady = turn = pause = 0
     while steady < m and (work < budget or turn < m):
         j, is_new = turn % m, _dot(W[first + turn % m], W[first + turn % m]) == 0
         turn += 1
         if turn <= m and not is_new:
             continue
-        Q, Z, used = _deflate(S, W, first + j, kind, weight)
-        row, barred = W[first + j], used if kind == APART else nothing
+        Q, Z, used = _deflate(S, W, first + j, kind)
+        row, barred = W[first + j], used
+        for i in range(p):
+            barred[i] = excluded[j, i] or (kind == APART and used[i])
         work += 4 * len(W) * (len(W) + ks[j]) * p
         if is_new:
-            _sow(S, Q, Z, row, ks[j], fixed, barred, promise, tries)
+            _sow(S, Q, Z, row, ks[j], fixed[j], barred, promise, tries)
             work += tries * _POWER_STEPS * (ks[j] + 10) * p
             if _dot(row, row) == 0:  # no variable is left
                 return True, work
-        gained, spent = _climb(S, Q, Z, ridge, row, ks[j], fixed, barred, tolerance, pause == 0)
+        gained, spent = _climb(S, Q, Z, ridge, row, ks[j], fixed[j], barred, tolerance, pause == 0)
         work += spent
         if pause:
             pause = pause - 1 if gained else 0

@@ -10,6 +10,7 @@ import numpy as np
 
 from .check import check
 from .reading import read_file
+from .sets import check_set
 
 
 def main() -> None:
@@ -28,8 +29,15 @@ def main() -> None:
     try:
         S = np.load(options.matrix).astype(np.float64, casting="safe")
         for statement, arrays in read_file(options.certificate):
-            value, bound = check(S, statement, arrays, advance)
-            print(f"valid: {statement['problem']}, deflation {statement['deflation']}")
+            value, bound = (check_set if "problems" in statement else check)(
+                S, statement, arrays, advance
+            )
+            if "problems" in statement:
+                print(
+                    f"valid: the set of {statement['problems']}, disjoint {statement['disjoint']}"
+                )
+            else:
+                print(f"valid: {statement['problem']}, deflation {statement['deflation']}")
             print(f"  value        {value}")
             print(f"  upper bound  {Context(17, ROUND_CEILING).plus(Decimal(bound))}")
     except (ValueError, LookupError, TypeError, AttributeError, OSError, zipfile.BadZipFile) as why:

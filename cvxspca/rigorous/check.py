@@ -15,7 +15,7 @@ from .arithmetic import (
     refusing_overflow,
     squared_l1_norm,
 )
-from .reading import Advance, Arrays, Reader, Statement, require
+from .reading import Advance, Arrays, Reader, Statement, require, with_prefix
 
 
 def _trivial(S: Any, problem: Statement, arrays: Arrays, _: Advance) -> Any:
@@ -77,7 +77,7 @@ def check(
     is_matrix = S.shape == (stated["problem"]["p"],) * 2 and np.isfinite(S).all()
     require(is_matrix, "the matrix has another size, or is not finite")
     problem, method = Statement(**stated["problem"]), (stated["deflation"] or {}).get("method")
-    proof = {name[6:]: array for name, array in arrays.items() if name.startswith("proof.")}
+    proof = with_prefix(arrays, "proof.")
     allowed, none = np.ix_(problem.allowed, problem.allowed), exact(S[:0])
 
     def excuse(found: float, involved: Any) -> Any:
@@ -100,7 +100,7 @@ def check(
         if stated.get("value") is None:
             return None, upper
         b = Reader(arrays, "loadings").take(problem.p)
-        require(_is_feasible(b, problem), "its loadings are not feasible")
+        require(is_feasible(b, problem), "its loadings are not feasible")
         x, T = exact(b), np.flatnonzero(b)
         form = x[T] @ exact(S[np.ix_(T, T)]) @ x[T]
         if method == "orthogonal":
@@ -136,7 +136,7 @@ def _deflation(
     return A, B
 
 
-def _is_feasible(b: Any, problem: Statement) -> bool:
+def is_feasible(b: Any, problem: Statement) -> bool:
     """Test b / ‖b‖. For q > 0 it may pass the budget by 2e-12 of it, as rounding can make it."""
     support = np.flatnonzero(b).tolist()
     if not support or b[[*problem.exclude]].any() or (problem.nonnegative and (b < 0).any()):

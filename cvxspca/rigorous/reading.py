@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 Arrays = Mapping[str, Any]
+_SET_KEYS = {"problems", "disjoint", "bound", "value"}
 Advance = Callable[[str, int, int], None]  # is told what is counted, how many are done, of how many
 
 
@@ -79,19 +80,26 @@ class Reader:
 
 
 def read_file(path: str) -> Iterator[tuple[dict[str, Any], Arrays]]:
-    """Yield each certificate's entry of the header, with its arrays."""
+    """Yield each certificate's entry of the header with its arrays, and last any for the set."""
     with zipfile.ZipFile(path) as archive:
         methods = {member.compress_type for member in archive.infolist()}
     require(methods <= {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}, "its compression is unknown")
     members = dict(np.load(path, allow_pickle=False))
     header = json.loads(members["header"].item())
     is_known = header["format"] == "cvxspca-certificate" and header["version"] in (1, 2)
-    require(is_known and not header.get("set"), "its format is unknown")
+    require(is_known and {*(header.get("set") or _SET_KEYS)} == _SET_KEYS, "its format is unknown")
     if header["version"] == 1:
         yield header, members
         return
     for index, statement in enumerate(header["certificates"]):
         yield statement, unpacked(members, index)
+    if header.get("set"):
+        yield header["set"], unpacked(members, len(header["certificates"]))
+
+
+def with_prefix(arrays: Arrays, prefix: str) -> Arrays:
+    """Return the arrays whose names start so, under the rest of their names."""
+    return {name[len(prefix) :]: arrays[name] for name in arrays if name.startswith(prefix)}
 
 
 def unpacked(pools: Arrays, index: int) -> Arrays:

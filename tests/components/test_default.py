@@ -95,7 +95,7 @@ def test_no_bound_is_worse_than_a_trivial_one(kind, options):
     covariance = cs.Covariance.from_data(kind(X), standardize=True)
     components = cs.solve_components(covariance, 3, 8, time_limit=0, **options)
     most = 24 if options["deflation"] in ("generalized", "projection") else 8
-    assert max(cs.verify(covariance, components.certificate)) <= most * 1.000001
+    assert max(cs.verify(covariance, one.certificate) for one in components) <= most * 1.000001
     assert "Not proven (PC1, PC2, PC3): the time limit came" in str(components)
 
 

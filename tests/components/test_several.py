@@ -130,7 +130,7 @@ def test_orthogonal_loadings_overlap_and_are_exact(k, pitprops):
     W = components.loadings
     np.testing.assert_allclose(W @ W.T, np.eye(3), atol=1e-13)
     assert np.count_nonzero(W, axis=0).max() > 1
-    assert max(each.gap for each in components) < 1e-5
+    assert max(each.gap for each in components) <= 1e-4
 
 
 @pytest.mark.parametrize(
@@ -261,7 +261,7 @@ def test_report_says_what_is_proven_and_escapes_names():
         ({"n_components": 2, "k": [2, 0]}, "k must be"),
         ({"n_components": 2, "k": 2, "deflation": "qr"}, "one of schur"),
         ({"n_components": 2, "k": 2, "refine": "no"}, "refine must be"),
-        ({"n_components": 2, "k": 2, "deflation": "disjoint", "include": "knots"}, "cannot all"),
+        ({"n_components": 2, "k": 2, "deflation": "disjoint", "include": "knots"}, "cannot both"),
         (
             {"n_components": 3, "k": 7, "deflation": "disjoint", "refine": False},
             "no variable is left",

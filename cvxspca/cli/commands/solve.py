@@ -59,7 +59,13 @@ def run(options: Namespace) -> Report:
             "is_rising": validation.is_rising,
             "curve": curve,
         }
-    return Report(source, body, record, outputs.write(), was_interrupted(components))
+    return Report(
+        source,
+        body,
+        record,
+        outputs.write(),
+        was_interrupted(components) or components.status == "interrupted",
+    )
 
 
 def _count(options: Namespace) -> int:
@@ -138,10 +144,12 @@ def _record(components: Components) -> dict[str, Any]:
         solution_record(solution) | {key: column[j] for key, column in columns.items()}
         for j, solution in enumerate(components)
     ]
-    several = len(components) > 1
     return {
         "components": entries,
         "largest_correlation": components.largest_correlation,
         "total_variance": components.total_variance,
-        "total_bound": components.total_bound if several else components[0].upper_bound,
+        "total_bound": components.total_bound,
+        "gap": components.gap,
+        "status": components.status,
+        "reason": components.reason,
     }

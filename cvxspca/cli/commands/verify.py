@@ -11,7 +11,8 @@ import numpy as np
 from cvxspca.base.errors import CertificateError
 from cvxspca.base.printing import rounded_up
 from cvxspca.certificates.errors import OtherMatrixError
-from cvxspca.certificates.format import Certificate, CertificateSet, parts_of
+from cvxspca.certificates.format import Certificate, CertificateSet, parts_of, whole_of
+from cvxspca.certificates.sets.claim import KIND
 from cvxspca.certificates.verify import TimeLimit, check_all, excluded_by_all
 from cvxspca.cli.report import Report, named_loadings, problem_record
 from cvxspca.cli.source import Source
@@ -77,7 +78,7 @@ def _checked(
     except CertificateError as error:
         raise CertificateError(f"{path}: ", error.message) from None
     names = source.covariance.names
-    for number, (part, checked) in enumerate(zip(parts_of(held), results, strict=True), 1):
+    for number, (part, checked) in enumerate(zip(parts_of(held), results, strict=False), 1):
         b = part.loadings
         yield {
             "file": str(path),
@@ -89,6 +90,19 @@ def _checked(
             "problem": problem_record(part, names),
             "others_in_file": _has_others_in(held, part),
             "kind": part.kind,
+            "exact": options.exact,
+        }
+    if whole := whole_of(held):
+        yield {
+            "file": str(path),
+            "number": None,
+            "value": results[-1].value,
+            "upper_bound": results[-1].upper_bound,
+            "gap": results[-1].gap,
+            "loadings": None,
+            "problem": {"description": whole.problem.describe(names), "set": whole.problem.kind},
+            "others_in_file": None,
+            "kind": KIND,
             "exact": options.exact,
         }
 
@@ -113,6 +127,7 @@ def _text(record: dict[str, Any]) -> str:
     if record["others_in_file"] is False:
         facts["note"] = "the other components that it is proven against are not those in this file"
     number = f", number {record['number']}" if record["number"] else ""
+    number += ", the whole set" * (record["kind"] == KIND)
     lines = (f"  {label:<11}  {text}" for label, text in facts.items())
     verdict = "valid in exact arithmetic" if record["exact"] else "valid"
     return "\n".join([f"{record['file']}{number}: {verdict}", *lines])
