@@ -20,7 +20,7 @@ from cvxspca.sdp import whole
 from cvxspca.sdp.settings import Settings
 
 ON_WORKING_SETS = ("strengthened", "perspective", "permutation", "tightened")
-CAP = 30.0  # seconds for one solve on working sets
+CAP = 10.0  # seconds for one solve on working sets
 CAP_RATIO = 250  # the whole program gets this many times as long as the working sets took
 WHOLE_SECONDS = float(os.environ.get("WHOLE_SECONDS", 25))  # for all whole programs together
 

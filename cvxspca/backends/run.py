@@ -7,8 +7,8 @@ program, which is solved in place. A large one goes to another process, which ca
 import multiprocessing
 import os
 import signal
-from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, wait
+from collections.abc import Generator, Sequence
+from concurrent.futures import BrokenExecutor
 from contextlib import closing
 from typing import Any
 
@@ -26,8 +26,8 @@ from cvxspca.base.errors import SolverError
 # the others must be done within about a second, as Clarabel is with a sparse factor.
 _IN_PLACE_SPARSE, _IN_PLACE = 120e6, 45e6
 _WORKER_SHARE = 0.9  # of the time left, so that the last iterate arrives before the limit
-_IDLE_SECONDS = 300  # after which a worker whose caller has died gives up
-_attempts: Iterator[Attempt] = iter(())  # in a worker, what is left of its job
+_IDLE_SECONDS = 10  # after which a worker whose caller has died gives up
+_sender: Any = None  # in a worker, the pipe to its caller
 
 
 def run(
@@ -62,37 +62,42 @@ def run(
 
 
 def _in_worker(job: Job, allowance: float, monitor: Monitor) -> Generator[Attempt, None, None]:
+    """Run the job as one task, since loky replaces a worker that has grown between two."""
     from joblib.externals.loky import ProcessPoolExecutor
 
-    ignore_ctrl_c = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
-    pool = ProcessPoolExecutor(1, timeout=_IDLE_SECONDS, **ignore_ctrl_c)
-    worker = None
-
-    def call(*task: Any) -> Any:
-        pending = pool.submit(*task)
-        while not (wait([pending], timeout=0.05).done or monitor.stop):
-            if worker and memory.in_use(worker) > allowance:
-                raise memory.too_large(job.solver, "more memory than", allowance)
-            monitor.report(f"{job.solver} is solving")
-        return pending.result() if pending.done() else None
-
+    replies, sender = multiprocessing.Pipe(duplex=False)
+    pool = ProcessPoolExecutor(1, timeout=_IDLE_SECONDS, initializer=_prepare, initargs=(sender,))
     try:
-        worker = call(_begin, job, ID_COUNTER.count)
-        while worker and (attempt := call(_advance)):
-            yield attempt
+        task, worker = pool.submit(_work, job, ID_COUNTER.count), None
+        while not monitor.stop:
+            is_done = task.done()
+            if not replies.poll(0 if is_done else 0.05):
+                if is_done:
+                    return task.result()
+                if worker and memory.in_use(worker) > allowance:
+                    raise memory.too_large(job.solver, "more memory than", allowance)
+                monitor.report(f"{job.solver} is solving")
+            elif worker:
+                yield replies.recv()
+            else:
+                worker = replies.recv()
     except BrokenExecutor:
         if not monitor.stop:
             raise SolverError("the solver's process ended early, perhaps out of memory") from None
     finally:
         pool.shutdown(kill_workers=True)
+        replies.close()
+        sender.close()
 
 
-def _begin(job: Job, count: int) -> int:
-    global _attempts
-    # CVXPY numbers its objects, and new ones must not share a number with those of the job.
-    ID_COUNTER.count, _attempts = count, job.attempts()
-    return os.getpid()
+def _prepare(sender: Any) -> None:
+    global _sender
+    _sender = sender
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the caller's monitor
 
 
-def _advance() -> Attempt | None:
-    return next(_attempts, None)
+def _work(job: Job, count: int) -> None:
+    ID_COUNTER.count = count  # CVXPY's new objects must not share a number with those of the job
+    _sender.send(os.getpid())
+    for attempt in job.attempts():
+        _sender.send(attempt)

@@ -28,7 +28,7 @@ _SPARE = 4  # variables in the first working set beyond the support
 _SEEDS = 12
 _IDLE = 1e-6  # a variable with a smaller X_ii is not in use
 _WHOLE_UP_TO = 16
-_MOST_VARIABLES = 300
+_WIDE, _MOST_VARIABLES = 40, 300
 _NO_PROOF = Proof("", {}, math.inf)
 
 
@@ -61,9 +61,11 @@ def solve(
 def _good_vector(covariance: Covariance, problem: Problem, monitor: Monitor) -> Floats:
     """Polish the most promising of a few truncated power iterations."""
     k, found = math.ceil(problem.k_eff), {}
-    mass = np.concatenate(
-        [np.sort(np.abs(rows))[:, -k:].sum(axis=1) for _, rows in covariance.row_blocks()]
-    )
+    mass = covariance.diagonal.copy()
+    for start, rows in covariance.row_blocks():
+        if monitor.stop:
+            break
+        mass[start : start + len(rows)] = np.partition(np.abs(rows), -k)[:, -k:].sum(axis=1)
     for direction in covariance.rows(largest(mass, _SEEDS)):
         for _ in range(3):
             top = largest(np.abs(direction), k)
@@ -120,7 +122,9 @@ class _RowSets(WorkingSets[_OnSet, _Estimate]):
         return met and self.last.accurate
 
     def growth(self, size: int) -> int:
-        return max(6, size // 2)  # the cost of a solve grows with about the fourth power
+        # The cost of a solve grows with about the fourth power, so only a wide solution doubles.
+        is_wide = size >= _WIDE and self.last.X.diagonal().min() > _IDLE
+        return size if is_wide else max(6, size // 2)
 
     def _on(self, active: Ints) -> Problem:
         include = np.searchsorted(active, self.problem.include).tolist()

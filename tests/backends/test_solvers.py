@@ -145,6 +145,14 @@ def test_a_worker_gives_the_same_answer(pitprops, in_worker):
     assert not in_worker()
 
 
+def test_a_worker_makes_every_attempt_and_passes_on_its_error(pitprops, in_worker):
+    program = cs.formulate(pitprops, "basic", k=5).problem
+    attempts = run.run(program, SolverChoice("SCS"), [1e-2, 1e-3, 1e-4], Monitor())
+    assert [attempt.reached for attempt in attempts] == [1e-2, 1e-3, 1e-4]
+    with pytest.raises(cs.SolverError, match=r"CLARABEL failed.*nonesuch"):
+        list(run.run(program, SolverChoice("CLARABEL", {"nonesuch": 1}), [1e-4], Monitor()))
+
+
 def test_ctrl_c_ends_the_worker(in_worker, monkeypatch):
     monkeypatch.setattr(Monitor, "report", lambda monitor, message: monitor.interrupt())
     S = random_matrix(0, 12)
