@@ -173,14 +173,17 @@ def _row(
         cause = str(error) if isinstance(error, CvxspcaError) else repr(error)
         return row | {"status": "failed", "note": cause}
     row |= {"seconds": relaxed.seconds, "solver": relaxed.solver, "status": "solved", "note": ""}
-    if outcome.own_matrix or relaxed.converged:
+    # After a stop, a stand-in point may meet a trivial bound, which says nothing about this row.
+    is_own = outcome.own_matrix and outcome.own_bound
+    solved = relaxed.converged and (is_own or not outcome.stop)
+    if outcome.own_matrix or solved:
         row |= {name: getattr(relaxed, name) for name in _FROM_X}
     if relaxed.cuts_off:
         return row | {"status": "no_relaxation", "note": NO_RELAXATION}
-    if outcome.own_bound or relaxed.converged:
+    if outcome.own_bound or solved:
         price = relaxed.certificate.arrays.get("level" if form.penalty == "l1" else "penalty")
         row |= {"upper_bound": relaxed.upper_bound, "penalty": form.penalty and price}
-    if not relaxed.converged:
+    if not solved:
         bound = (
             "its bound is valid but loose" if outcome.own_bound else "it has no bound of its own"
         )

@@ -19,7 +19,7 @@ _LOOSEST = 1e-4  # of the tolerances that are tried when the first one fails
 
 
 @dataclass(frozen=True)
-class Attempt:
+class SolverAttempt:
     """What one call of the solver left: its last iterate if it has one, and why it ended."""
 
     solution: Solution | None
@@ -37,7 +37,7 @@ class Job:
     options: Mapping[str, Any]
     monitor: Monitor
 
-    def attempts(self) -> Generator[Attempt, None, None]:
+    def attempts(self) -> Generator[SolverAttempt, None, None]:
         """Solve to each tolerance in turn, for as long as the solver reaches them."""
         first, *finer = self.tolerances
         yield (attempt := self._at_any_tolerance(first))
@@ -50,7 +50,7 @@ class Job:
                 return  # the solution at the last tolerance stands
             yield attempt
 
-    def _at_any_tolerance(self, tolerance: float) -> Attempt:
+    def _at_any_tolerance(self, tolerance: float) -> SolverAttempt:
         """Ask for less and less, since a solver that misses a tolerance may return nothing."""
         while True:
             try:
@@ -59,7 +59,7 @@ class Job:
                 if (tolerance := 10 * tolerance) > 1.01 * _LOOSEST:
                     raise
 
-    def _attempt(self, tolerance: float) -> Attempt:
+    def _attempt(self, tolerance: float) -> SolverAttempt:
         try:
             with warnings.catch_warnings(action="ignore", category=UserWarning):
                 return self._solve(tolerance)
@@ -67,7 +67,7 @@ class Job:
             cause = " ".join(str(error).split()) or type(error).__name__
             raise SolverError(f"{self.solver} failed: {cause}") from error
 
-    def _solve(self, tolerance: float) -> Attempt:
+    def _solve(self, tolerance: float) -> SolverAttempt:
         entry, monitor = backend(self.solver), self.monitor
         given = {**({} if psd_sides(self.program) else entry.without_psd), **self.options}
         # Compile first, since a solver's time limit leaves that out.
@@ -76,20 +76,20 @@ class Job:
         )
         options = entry.options(tolerance, monitor.remaining, given)
         if monitor.stop:
-            return Attempt(None, monitor.stop)
+            return SolverAttempt(None, monitor.stop)
         verbose = options.pop("verbose", False)
         warm_start = options.pop("warm_start", entry.first_order)
         raw = chain.solve_via_data(self.program, data, warm_start, verbose, options)
         if self.solver == "SCS" and raw["info"]["status_val"] == _SCS_INTERRUPTED:
-            return Attempt(None, Status.INTERRUPTED)
+            return SolverAttempt(None, Status.INTERRUPTED)
         solution = chain.invert(raw, inverse)
         solution.attr = {}  # the solver's own objects, which need not pickle
         if solution.status in cp.settings.SOLUTION_PRESENT:
             # CVXPY's "inaccurate" covers any iterate. Only Clarabel tells when one is nearly done.
             nearly = self.solver == "CLARABEL" and str(raw.status) == "AlmostSolved"
             vouched = nearly or solution.status == cp.OPTIMAL
-            return Attempt(solution, monitor.stop, tolerance if vouched else math.inf)
+            return SolverAttempt(solution, monitor.stop, tolerance if vouched else math.inf)
         # A solver that is cut short may have no iterate, or guess that the program is infeasible.
         if (monitor.stop or self.options) and solution.status not in (cp.INFEASIBLE, cp.UNBOUNDED):
-            return Attempt(None, monitor.stop)
+            return SolverAttempt(None, monitor.stop)
         raise cp.SolverError(f"it ended with the status {solution.status!r}")

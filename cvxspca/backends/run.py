@@ -17,7 +17,7 @@ from cvxpy.lin_ops.lin_utils import ID_COUNTER
 
 from cvxspca.backends import memory
 from cvxspca.backends.choice import SolverChoice, cones
-from cvxspca.backends.job import Attempt, Job
+from cvxspca.backends.job import SolverAttempt, Job
 from cvxspca.backends.options import backend
 from cvxspca.base.clock import Monitor, Status
 from cvxspca.base.errors import SolverError
@@ -32,7 +32,7 @@ _sender: Any = None  # in a worker, the pipe to its caller
 
 def run(
     program: cp.Problem, choice: SolverChoice, tolerances: Sequence[float], monitor: Monitor
-) -> Generator[Attempt, None, None]:
+) -> Generator[SolverAttempt, None, None]:
     """Solve to each tolerance in turn. An attempt's solution, if any, is put in `program`."""
     solver, has_psd_cone = str(choice.name), bool(memory.psd_sides(program))
     if has_psd_cone and "PSD" not in cones(solver):
@@ -61,7 +61,9 @@ def run(
             yield attempt
 
 
-def _in_worker(job: Job, allowance: float, monitor: Monitor) -> Generator[Attempt, None, None]:
+def _in_worker(
+    job: Job, allowance: float, monitor: Monitor
+) -> Generator[SolverAttempt, None, None]:
     """Run the job as one task, since loky replaces a worker that has grown between two."""
     from joblib.externals.loky import ProcessPoolExecutor
 

@@ -104,6 +104,14 @@ def test_bad_input_is_refused_before_any_work(pitprops, stated):
         cs.compare(pitprops, **stated)
 
 
+@pytest.mark.parametrize("k", [1, 4, 30])
+def test_rows_with_no_time_show_nothing_as_their_own(k):
+    names = ["strengthened", "perspective", "permutation", "tightened", VALID]
+    table = cs.compare(random_matrix(0, 30), k, relaxations=names, time_limit=0)
+    assert (table["status"] == "time_limit").all()
+    assert table[["upper_bound", "rounded_value", "value", "rank"]].isna().all(axis=None)
+
+
 def test_a_valid_plugin_has_its_value_proven(pitprops, monkeypatch):
     monkeypatch.setitem(registry.RELAXATIONS, "mine", None)  # so that it is removed afterwards
     cs.register_relaxation(VALID)

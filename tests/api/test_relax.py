@@ -119,9 +119,9 @@ def test_no_time_still_gives_a_point_and_a_bound(name):
     assert relaxed.value <= cs.verify(S, relaxed.certificate)
 
 
-@pytest.mark.parametrize("wide", [False, True])
-def test_no_bound_is_worse_than_a_trivial_one(wide):
-    X = np.random.default_rng(0).standard_normal((20, 1200 if wide else 300))
+@pytest.mark.parametrize("p", [300, 1500])
+def test_no_bound_is_worse_than_a_trivial_one(p):
+    X = np.random.default_rng(0).standard_normal((20, p))
     X[:, 0] *= 100
     covariance = cs.Covariance.from_data(X)
     plain = np.linalg.norm(X - X.mean(axis=0), 2) ** 2 / 19
