@@ -17,7 +17,7 @@ from cvxpy.lin_ops.lin_utils import ID_COUNTER
 
 from cvxspca.backends import memory
 from cvxspca.backends.choice import SolverChoice, cones
-from cvxspca.backends.job import SolverAttempt, Job
+from cvxspca.backends.job import Job, SolverAttempt
 from cvxspca.backends.options import backend
 from cvxspca.base.clock import Monitor, Status
 from cvxspca.base.errors import SolverError
@@ -75,7 +75,8 @@ def _in_worker(
             is_done = task.done()
             if not replies.poll(0 if is_done else 0.05):
                 if is_done:
-                    return task.result()
+                    task.result()  # raises what the worker raised
+                    return
                 if worker and memory.in_use(worker) > allowance:
                     raise memory.too_large(job.solver, "more memory than", allowance)
                 monitor.report(f"{job.solver} is solving")

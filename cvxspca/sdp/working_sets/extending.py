@@ -161,7 +161,7 @@ class _Near:
             if turn % _CHECK_EVERY == 0:
                 values = leading_values(prices.residual, V, len(weights) + SPARE, 8)
                 if values[0] - self.ceiling <= 0.9 * headroom:  # that estimate errs on the low side
-                    values = np.linalg.eigvalsh(prices.residual)[::-1]
+                    values = np.asarray(np.linalg.eigvalsh(prices.residual)[::-1], float)
                 if (rise := float(values[0] - self.ceiling)) < best:
                     best, self.prices = rise, prices
                 if best < 0.8 * milestone:
