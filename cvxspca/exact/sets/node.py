@@ -16,7 +16,6 @@ from cvxspca.exact.sets.pool import Groups, Pool, empty_pool, usage
 from cvxspca.exact.sets.shortlist import Shortlist
 from cvxspca.exact.sets.supports import BARRED, FREE, HELD, lowered
 
-TUNE = [1, 0, 1, 1, 0.1, 0.25]
 _SLICE, _MOST_SLICES = 10**8, 10  # work between two looks at the clock
 
 
@@ -104,23 +103,22 @@ def estimated(
         bound - aim.cutoff, 0
     )
     atoms = Atoms(pool.supports[is_kept], pool.vectors[:, :, 0][is_kept], is_kept.nonzero()[0])
-    choice = _choice(shortlist, problem, groups, pool)
+    choice = _choice(shortlist, problem, groups, pool, R)
     weights = pool.weights[:, :, 0][is_kept]
     return Estimate(bound, R, pool.tops, atoms, weights, smoothing, choice, work)
 
 
 def _choice(
-    shortlist: Shortlist, problem: SetProblem, groups: Groups, pool: Pool
+    shortlist: Shortlist, problem: SetProblem, groups: Groups, pool: Pool, R: Floats
 ) -> tuple[int, int] | None:
-    """Prefer a variable with a large loading, which the supports of a group disagree about."""
+    """Prefer a variable that a group's supports disagree about, and that is much in demand."""
     share, mass = np.zeros((2, *groups.rules.shape))
     usage(pool, groups, share, mass)
     copies = groups.copies[:, None]
-    score = (
-        mass ** TUNE[0] * share ** TUNE[1] * (1 - share).clip(1e-4) ** TUNE[2] * copies ** TUNE[3]
-    )
+    holders, price = (groups.rules == HELD).sum(axis=0), 1e-4 + (R * R).sum(axis=0)
+    score = copies * mass * (1 - share).clip(1e-4) * price * (1 + holders)
     if problem.disjoint:
-        score += mass * ((copies * share).sum(axis=0) - 1).clip(0, 1)
+        score += mass * price * ((copies * share).sum(axis=0) - 1).clip(0, 1)
     most = np.minimum(groups.sizes, MAX_SIGNED_INCLUDE) if groups.nonnegative else groups.sizes
     has_room = (groups.rules == HELD).sum(axis=1) < most
     score[(groups.rules != FREE) | ~has_room[:, None]] = -1

@@ -5,6 +5,7 @@ estimate, so each round proves only the level that its share of the work allows.
 """
 
 import math
+from typing import NamedTuple
 
 from cvxspca.base.clock import Monitor
 from cvxspca.certificates.point import relative_gap
@@ -12,9 +13,19 @@ from cvxspca.exact.sets.tree import SetTree
 
 _BRIEF = 5 * 10**7  # work for a proof that counts as easy: some 30 ms
 _FIRST_ROUND, _GROWTH = 6 * 10**8, 3
-_LEAST_SLACK, _HARD_SLACK = 0.07, 0.25  # as shares of the estimated gap
-_FALL = 0.08  # the share of that gap which a tree gains, each time that its size grows e-fold
+_LEAST_SLACK = 0.02  # as a share of the estimated gap
+_LEAST_FALL = 0.03  # the share of that gap which a tree gains, each time that it grows e-fold
 _MOST_BYTES = 2**30
+
+
+class _RootProof(NamedTuple):
+    slack: float
+    work: int
+    seconds: float
+
+    def loss(self, fall: float) -> float:
+        """Weigh its slack against what the same work would gain in a larger tree."""
+        return self.slack + fall * math.log(self.work)
 
 
 class Rounds:
@@ -24,7 +35,7 @@ class Rounds:
         self.tree, self.best, self._workers = tree, tree.best, workers
         self.bound = tree.root.own_bound / tree.unit
         self._proving = 0  # the work of all proofs so far
-        self._root_proofs: list[tuple[float, int]] = []  # the slack and the work of each
+        self._root_proofs: list[_RootProof] = []
         self._slack: float | None = None  # as a share of the estimated gap, once the root is done
         self._leaf_work = self._leaf_seconds = 0.0
 
@@ -74,38 +85,50 @@ class Rounds:
 
     def _prove_root(self, monitor: Monitor) -> None:
         """Lower the root's slack for as long as that gains more than branching would."""
-        tree, root = self.tree, self.tree.root
-        slack, budget, start = 0.0, float(_BRIEF), monitor.elapsed
+        tree, root, proofs = self.tree, self.tree.root, self._root_proofs
+        slack, budget = 0.0, float(_BRIEF + 30 * root.problem.p**2)
         while not self.is_closed and not monitor.stop:
             estimate = root.estimate.bound
             gap, known = estimate - self.best.value, self.bound - estimate
-            is_hard = bool(self._root_proofs) and self._root_proofs[-1][1] > _BRIEF
-            if known <= 1.1 * max((_HARD_SLACK if is_hard else _LEAST_SLACK) * gap, tree.least):
+            least = max(_LEAST_SLACK * gap, tree.least, tree.cutoff - estimate)
+            if known <= 1.1 * least:
                 break
-            tried = max(slack, _LEAST_SLACK * gap, tree.least, tree.cutoff - estimate)
-            start = monitor.elapsed
+            tried, start = max(slack, least), monitor.elapsed
             leaf, refutation, work = tree.prove([root], estimate + tried, tried, budget)[0]
             self._proving += work
             if leaf:
-                self.bound, self._leaf_seconds = root.own_bound / tree.unit, monitor.elapsed - start
-                self._root_proofs.append((tried, work))
-                slack, budget = tried * (0.5 if work < _BRIEF else 0.75), max(budget, 6 * work)
+                self.bound = root.own_bound / tree.unit
+                growth = work / max(proofs[-1].work, _BRIEF) if proofs else 1.0
+                proofs.append(_RootProof(tried, work, monitor.elapsed - start))
+                slack, budget = tried * (0.5 if growth < 2.5 else 0.7), max(budget, 5 * work)
             elif refutation is None or root.is_hard:
                 slack = math.sqrt(tried * known) if slack else min(known / 2, 0.03 * abs(estimate))
                 slack, budget, root.is_hard = max(slack, 1.05 * tried), 2 * budget, False
             self._report(monitor)
             self._look_for_sets(monitor)
+            if proofs and refutation is None and work > 2 * _BRIEF:
+                fall = self._fall(monitor)
+                # A proof that was given up would have taken, say, twice as long.
+                last = proofs[-1] if leaf else _RootProof(tried, 2 * work, 0.0)
+                if last.loss(fall) > min(proof.loss(fall) for proof in proofs) + 0.3 * fall:
+                    break
         if not monitor.stop:
             gap = max(root.estimate.bound - self.best.value, tree.least)
-            slack, work = min(
-                self._root_proofs or [(0.0, _BRIEF // 10)],
-                key=lambda proof: proof[0] + _FALL * gap * math.log(proof[1]),
-            )
-            self._slack = min(max(slack / gap, _LEAST_SLACK), 2 * _HARD_SLACK)
-            groups = len(self.best.V) / len(root.problem.groups)
-            last = self._root_proofs[-1][1] if self._root_proofs else work
-            self._leaf_work = work * groups
-            self._leaf_seconds *= groups * work / last
+            easy = _RootProof(0.0, _BRIEF // 10, 0.0)
+            fall = self._fall(monitor) if len(proofs) > 1 else 0.0
+            slack, work, seconds = min(proofs, key=lambda proof: proof.loss(fall), default=easy)
+            self._slack = min(max(slack / gap, _LEAST_SLACK), 0.5)
+            growth = (1 + len(self.best.V) / len(root.problem.groups)) / 2  # a leaf has more groups
+            self._leaf_work, self._leaf_seconds = growth * work, growth * seconds
+
+    def _fall(self, monitor: Monitor) -> float:
+        """Grow a small tree, to see what each e-fold of its size takes off the bound."""
+        tree = self.tree
+        while tree.work < 0.3 * self._proving and tree.frontier > self._floor and not monitor.stop:
+            self._grow(self._floor, monitor)
+        top = tree.root.estimate.bound
+        fall = (top - max(tree.frontier, self._floor)) / math.log(tree.nodes + 2)
+        return max(fall, _LEAST_FALL * (top - self.best.value))
 
     @property
     def _floor(self) -> float:

@@ -14,7 +14,7 @@ from cvxspca.certificates.sets.problem import SetProblem
 from cvxspca.certificates.sets.proof import SetLeaf
 from cvxspca.exact.request import Request
 from cvxspca.exact.sets.incumbent import BestSet
-from cvxspca.exact.sets.node import TUNE, Aim, Atoms, Estimate, SetNode, estimated, inherited
+from cvxspca.exact.sets.node import Aim, Atoms, Estimate, SetNode, estimated, inherited
 from cvxspca.exact.sets.prover import Prover, Verdict
 from cvxspca.exact.sets.shortlist import sparse_rows
 
@@ -24,7 +24,7 @@ _FINEST = 1e-7  # the estimates resolve no smaller gap
 _LESSONS = 12  # the last refutations, which every estimate starts with
 _MOST_REFUTATIONS = 40  # of one node: beyond that, rounding is the likely cause
 _SPARE_ROWS, _MOST_ROWS = 1, 24  # of R
-_PRECISION, _ROOT_PRECISION = 0.25, 0.05
+_PRECISION, _ROOT_PRECISION = 0.1, 0.025
 
 
 class SetTree:
@@ -114,9 +114,9 @@ class SetTree:
     def _child(self, family: tuple[SetNode, SetProblem]) -> SetNode:
         parent, problem = family
         excess = max(parent.estimate.bound - self.cutoff, 10 * self.least)
-        smoothing = min(TUNE[4] * excess / self._m, 0.02)
+        smoothing = min(0.04 * excess / self._m, 0.02)
         stocks = [inherited(parent, problem)]
-        estimate = self._estimated(problem, parent.estimate.R, stocks, smoothing, TUNE[5])
+        estimate = self._estimated(problem, parent.estimate.R, stocks, smoothing, _PRECISION)
         return SetNode(problem, estimate)
 
     def _give_up(self, node: SetNode) -> None:
@@ -186,9 +186,9 @@ class SetTree:
         copies = [len(members) for members in node.problem.groups.values()]
         spare = level - node.problem.cost(R) / self.unit - estimate.tops @ copies
         spare -= 1e-12 * (abs(level) + np.abs(estimate.tops) @ copies)
-        levels = ((estimate.tops + spare / self._m) * self.unit).tolist()
-        by_problem = dict(zip(node.problem.groups, levels, strict=True))
-        return self._prover.prove(node.problem, R, by_problem, budget, self.monitor)
+        tops = dict(zip(node.problem.groups, (estimate.tops * self.unit).tolist(), strict=True))
+        slack = spare / self._m * self.unit
+        return self._prover.prove(node.problem, R, tops, slack, budget, self.monitor)
 
     def _learn(self, b: Floats) -> None:
         self.best.shortlist = shortlist = self.best.shortlist.admitting(b[None])
