@@ -50,10 +50,18 @@ def eager_workers(monkeypatch):
 @pytest.fixture
 def every_test(monkeypatch):
     """Make small problems walk the sizes, reach the costly tests, and start from a poor point."""
-    from cvxspca.exact.cardinality import incumbent, scheduler, search, size_proof, workspace
+    from cvxspca.exact.cardinality import (
+        incumbent,
+        scheduler,
+        screen,
+        search,
+        size_proof,
+        workspace,
+    )
 
     monkeypatch.setattr(search, "_FEW_VARIABLES", 0)
     monkeypatch.setattr(scheduler, "_CHEAP_NODES", 0)
+    monkeypatch.setattr(screen, "_WORTH_ROUNDS", 0)
     monkeypatch.setattr(workspace, "_PAUSE", 0)
     monkeypatch.setattr(workspace, "_LOWEST_BAR", -1.0)
     monkeypatch.setattr(size_proof, "_SMALL_TREE", 0)

@@ -148,6 +148,7 @@ def _solutions(
             stop=outcome.stop,
             seconds=monitor.elapsed,
             nodes=outcome.nodes,
+            cause=outcome.cause,
         )
 
     return list(map(stated, problems, search(covariance, problems, request, monitor)))

@@ -27,7 +27,7 @@ from cvxspca.problem import AnyProblem, PenalisedProblem, Positions, Problem
 TimeLimit: TypeAlias = float | Literal["auto"] | None
 
 # Each module has a table CHECKERS from the kind of proof to its checker.
-_MODULES = ("cardinality", "eigenvalue", "threshold", "lq", "lifted")
+_MODULES = ("cardinality", "eigenvalue", "lags", "threshold", "lq", "lifted")
 
 # Real proofs are checked many times faster than this.
 _LEAST_SECONDS, _BYTES_A_SECOND, _ENTRIES_A_SECOND = 3, 2000, 10**6

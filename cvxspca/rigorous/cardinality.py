@@ -14,7 +14,7 @@ from .reading import Advance, Arrays, Reader, Statement, require
 BRANCH, PEEL, MIXED, THRESHOLD, FEW, CHOLESKY, DOMINANT, FINE, MIXED_CHOSEN, SPLIT, RANK_ONE = (
     range(11)
 )
-DEPTH = 256
+DEPTH, ROUNDS = 256, 24
 
 
 def bound(S: Any, problem: Statement, arrays: Arrays, advance: Advance) -> Any:
@@ -41,15 +41,47 @@ def bound(S: Any, problem: Statement, arrays: Arrays, advance: Advance) -> Any:
         ceilings = (below + diagonal) / 2 + roots(((below - diagonal) / 2) ** 2 + r)
         if size in stages:
             candidates = listed.take(stages[size])
-            below = trees.stage(size, candidates, below)
+            smaller, below = below, trees.stage(size, candidates, below)
             is_ordered = (np.diff(candidates) > 0).all() and {*include} <= {*candidates}
-            left_out = np.delete(ceilings, candidates)
-            require(is_ordered and (left_out <= below).all(), "a stage leaves out a variable")
+            alive = np.flatnonzero(ceilings > below)
+            limits, rounds = np.full(len(alive), 2**BITS, object), 0 if include else ROUNDS
+            while rounds and below > smaller and not np.isin(alive, candidates).all():
+                advance("rounds", ROUNDS - rounds, ROUNDS)
+                room = below - diagonal[alive]
+                limits = limited(gains[np.ix_(alive, alive)], limits, room, size - 1)
+                stays = limits**2 * (below - smaller + room) >= (below - smaller) * 4**BITS
+                alive, limits, rounds = alive[stays], limits[stays], rounds - 1
+            require(is_ordered and {*alive} <= {*candidates}, "a stage leaves out a variable")
         elif size > DEPTH:
             below = (diagonal + roots((size - 1) * r)).max()
         else:
             below = np.sort(ceilings[others])[len(anchor) - size]
     return below
+
+
+def by_lags(S: Any, problem: Statement, *_: Any) -> Any:
+    """Return the bound of the `lags` proof, from the largest entry at each distance or beyond."""
+    require(problem.q == 0, "its proof holds for q = 0 only")
+    at_lag = [np.abs(S.diagonal(lag)).max() for lag in range(1, len(S))]
+    beyond = np.array([S.diagonal().max(), *(max(at_lag[lag:]) for lag in range(problem.k - 1))])
+    places = np.arange(problem.k)
+    return largest_eigenvalue(exact(beyond[np.abs(places[:, None] - places)]))
+
+
+def limited(gains: Any, limits: Any, room: Any, r: int) -> Any:
+    """Return the next limits on the loadings, as whole numbers with 2**BITS for 1."""
+    unit = math.frexp(gains.max())[1] - BITS
+    gains, room = fixed(gains, unit) + 1, room / fmpq(2) ** unit
+    pulls, squares = largest_sums(gains * limits, r), largest_sums(gains * gains, r)
+    return np.array(
+        [
+            min(
+                old, int((pull / g).ceil()), math.isqrt(int((4**BITS * s / (s + g * g)).ceil())) + 1
+            )
+            for old, pull, s, g in zip(limits, pulls, squares, room, strict=True)
+        ],
+        object,
+    )
 
 
 class Trees:

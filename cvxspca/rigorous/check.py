@@ -31,6 +31,7 @@ KINDS: dict[str, Any] = {
     "cardinality": cardinality.bound,
     "lq": lq.bound,
     "threshold": threshold.bound,
+    "lags": cardinality.by_lags,
     "eigenvalue": lambda S, *_: largest_eigenvalue(exact(S)),
     "trivial": _trivial,
 }

@@ -10,6 +10,7 @@ from typing import cast
 import numpy as np
 
 from cvxspca.base.arrays import EPS, Floats, Ints
+from cvxspca.certificates.cardinality.loadings import are_ruled_out
 from cvxspca.certificates.cardinality.steps import MAX_CANDIDATES, MAX_SIGNED_INCLUDE, TABLE_DEPTH
 from cvxspca.certificates.cardinality.tree import Replay, Tape
 from cvxspca.certificates.pace import advance
@@ -78,13 +79,25 @@ class _Sizes:
             self.known[size] = float(bound + self.margin(size, bound))
         return self.known[size]
 
+    def _suffice(self, candidates: Ints, size: int, tau: float) -> bool:
+        """Tell whether every support that beats tau lies among the candidates."""
+        alive = np.flatnonzero(~(self.ceilings(size) <= tau))
+        if np.isin(alive, candidates).all():
+            return True
+        slack = tau - self.bound(size - 1) - self.margin(size, tau)
+        if self.problem.include or not slack > 0 or len(alive) > MAX_CANDIDATES:
+            return False
+        S, nonnegative = self.covariance, self.problem.nonnegative
+        return are_ruled_out(S, nonnegative, size, tau, slack, alive, candidates)
+
     def replay(self, size: int, candidates: Ints, tape: Tape) -> None:
         """Check one stage, and record its bound."""
         problem, tau = self.problem, tape.reals.take()
         require((np.diff(candidates) > 0).all(), "a stage's candidates are not in order")
         require(np.isin(problem.include, candidates).all(), "a stage lacks an included variable")
-        left_out = np.delete(self.ceilings(size), candidates)
-        require((left_out <= tau).all(), "a stage leaves out a variable that could matter")
+        require(
+            self._suffice(candidates, size, tau), "a stage leaves out a variable that could matter"
+        )
         include = np.searchsorted(candidates, problem.include).tolist()
         free = np.delete(np.arange(len(candidates)), include)
         replay = Replay(

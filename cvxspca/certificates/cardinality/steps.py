@@ -16,5 +16,6 @@ RANK_ONE: Final = 10  # takes two reals a variable; leaf
 
 WHOLE_SHARE: Final = 127  # the share that fills its box
 TABLE_DEPTH: Final = 256  # how many of the largest squares of a row are summed exactly
+MOST_ROUNDS: Final = 24  # of limits on the loadings, before a stage
 MAX_CANDIDATES: Final = 2**13  # the most variables in one tree
 MAX_SIGNED_INCLUDE: Final = 10  # with non-negative loadings, each subset of them is a search

@@ -49,7 +49,7 @@ def _eliminate(G: Floats, pivot: int, rest: Ints) -> Floats:
     return complement
 
 
-def _top_sums(rows: Floats, r: int) -> Floats:
+def top_sums(rows: Floats, r: int) -> Floats:
     """Sum the r largest entries of each row, which it reorders."""
     if r < rows.shape[1]:
         rows.partition(-r)
@@ -147,7 +147,7 @@ class Replay:
         if self.nonnegative:
             squares *= G[gone] < 0
         require(node.m > 1 and self._slack() > 0, "it peels where it may not")
-        added = _top_sums(squares.take(everyone, axis=1), node.m - 1)
+        added = top_sums(squares.take(everyone, axis=1), node.m - 1)
         require((added < G[gone, gone] * self._slack()).all(), "it peels a variable that matters")
 
     def _mixed(self, node: _Node, variables: Ints) -> None:
@@ -200,7 +200,7 @@ class Replay:
         couplings = np.maximum(-G, 0) if self.nonnegative else np.abs(G)
         couplings *= v
         couplings.flat[:: n + 1] = 0
-        return bool((_top_sums(couplings, m - 1) <= diagonal * v).all())
+        return bool((top_sums(couplings, m - 1) <= diagonal * v).all())
 
     def _splits(self, G: Floats, m: int) -> bool:
         """Test G + U − (m − 1) Diag(a²) ≻ 0, where U_ij is a share of a_i a_j."""
@@ -219,7 +219,7 @@ class Replay:
         """Test G + vv' − Diag(d) ≻ 0, where the m largest v_i²/d_i sum to at most 1."""
         v, d = self.tape.reals.take(2, len(G))
         require(m > 0 and ((d > 0) & (d <= 2 * G.diagonal())).all(), "a diagonal is out of range")
-        is_short = _top_sums((v / d * v)[None], m)[0] <= 1
+        is_short = top_sums((v / d * v)[None], m)[0] <= 1
         return bool(is_short) and self._is_definite(G + np.outer(v, v) - np.diag(d))
 
     def _is_definite(self, H: Floats) -> bool:

@@ -6,7 +6,8 @@ from cvxspca.base.clock import Monitor
 from cvxspca.base.errors import InputError
 from cvxspca.certificates.cardinality.steps import MAX_SIGNED_INCLUDE
 from cvxspca.covariance import Covariance
-from cvxspca.exact.cardinality.search import Search
+from cvxspca.exact.cardinality import stationary
+from cvxspca.exact.cardinality.search import CardinalitySearch
 from cvxspca.exact.outcome import Outcome
 from cvxspca.exact.request import Request
 from cvxspca.problem import Problem
@@ -22,11 +23,14 @@ def search_path(
     is_separate = largest.nonnegative and bool(largest.include)
     if is_separate and len(largest.include) > MAX_SIGNED_INCLUDE:
         raise InputError(f"with nonnegative, include takes at most {MAX_SIGNED_INCLUDE} variables")
-    shared = None if is_separate else Search(covariance, largest, request, monitor)
-    outcomes = {}
-    for size, problem in by_size.items():
+    outcomes = stationary.solved(covariance, list(by_size.values()), request, monitor)
+    left = [problem for size, problem in by_size.items() if size not in outcomes]
+    shared = None
+    if left and not is_separate:
+        shared = CardinalitySearch(covariance, left[-1], request, monitor)
+    for problem in left:
         # A size that is too hard leaves half of the time to the larger ones.
-        part = monitor if problem is largest else monitor.within(monitor.remaining / 2)
-        search = shared or Search(covariance, problem, request, monitor)
-        outcomes[size] = search.solve(problem, part)
+        part = monitor if problem is left[-1] else monitor.within(monitor.remaining / 2)
+        search = shared or CardinalitySearch(covariance, problem, request, monitor)
+        outcomes[problem.k] = search.solve(problem, part)
     return [outcomes[problem.k] for problem in problems]

@@ -16,29 +16,48 @@ from cvxspca.exact.cardinality.schur import Singles, padded
 # Each test has three rows of hints, which a node's children inherit.
 WEIGHT: Final = 0
 CUT: Final = 1
-MOVE: Final = 2  # the last change of the cut
+SPACING: Final = 2  # the scale on which the entries near the cut differ
 
-HEAVIEST: Final = 65535  # weights are whole numbers, so that each fits a step of the proof
+# The rows of the scratch space.
+BOUND: Final = 0
+_COUNT: Final = 1
+_HIGHEST: Final = 2
+MOVE: Final = 3
+
+HEAVIEST: Final = 65535  # as a rule weights are whole numbers, so that each fits a step of a proof
 _ZERO, _HALF, _ONE, _TWO = np.float32(0), np.float32(0.5), np.float32(1), np.float32(2)
+_SHIFT = np.float32(0.4)
+_UNIT = np.float32(2.0**-24)  # the rounding of single precision
+_MOST_PASSES, _MOST_REPEATS = 16, 3
 
 
 @kernel
-def _safety(n: int) -> np.float32:
-    """Return a factor that covers the rounding of a sum of n products in single precision."""
-    return np.float32(1 + 2.4e-7 * (n + 16))
+def _max(a: np.float32, b: np.float32) -> np.float32:
+    """Return the larger in one instruction, which `max` with its care for NaN does not."""
+    return a if a > b else b
 
 
 @kernel
-def _excess(value: np.float32) -> np.float32:
-    return value if value > 0 else _ZERO
+def _min(a: np.float32, b: np.float32) -> np.float32:
+    return a if a < b else b
 
 
 @kernel
-def _top_sums(N: Singles, n: int, r: int, squared: np.bool_, hints: Singles, work: Singles) -> None:
-    """Bound in work[0] the r largest N_ij weight_j, or N_ij² weight_j, of each row i."""
+def _log(x: np.float32) -> np.float32:
+    """Approximate the logarithm in a way that vectorises."""
+    root = np.sqrt(np.sqrt(x))
+    return np.float32(np.float32(8) * (root - _ONE) / (root + _ONE))
+
+
+@kernel
+def top_sums(N: Singles, n: int, r: int, squared: np.bool_, hints: Singles, work: Singles) -> bool:
+    """Bound in work[BOUND] the r largest N_ij weight_j, or N_ij² weight_j, of each row i.
+
+    Return whether the cuts were so far astray that another pass would do much better.
+    """
     weight, cut, width = hints[WEIGHT], hints[CUT], padded(n)
     for i in range(width):
-        work[0, i] = work[1, i] = 0
+        work[BOUND, i], work[_COUNT, i], work[_HIGHEST, i] = 0, 0, -cut[i]
     for j in range(n, width):
         weight[j] = 0
     # N is symmetric, so four rows at a time add to the sums of all columns.
@@ -49,22 +68,35 @@ def _top_sums(N: Singles, n: int, r: int, squared: np.bool_, hints: Singles, wor
             if squared:
                 a, b, c, d = a * a, b * b, c * c, d * d
             a, b, c, d = a * wa - t, b * wb - t, c * wc - t, d * wd - t
-            work[0, i] += _excess(a) + _excess(b) + _excess(c) + _excess(d)
             above = np.float32(a > 0) + np.float32(b > 0) + np.float32(c > 0) + np.float32(d > 0)
-            work[1, i] += above
-    wanted, prior = np.float32(r), np.float32(1.2 if squared else 0.6)
+            work[BOUND, i] += _max(a, _ZERO) + _max(b, _ZERO) + _max(c, _ZERO) + _max(d, _ZERO)
+            work[_COUNT, i] += above
+            work[_HIGHEST, i] = _max(_max(_max(a, b), _max(c, d)), work[_HIGHEST, i])
+    wanted, astray, total = np.float32(r), _ZERO, _ZERO
+    on_cut, on_excess = wanted * (_ONE + np.float32(12) * _UNIT), _ONE + np.float32(n + 16) * _UNIT
     for i in range(width):
-        excess, count, t, last = work[0, i], work[1, i], cut[i], hints[MOVE, i]
-        work[0, i] = excess + wanted * t
-        # In an exponential tail the best cut is t + (mean excess) log(count / r). A few entries
-        # say little about that mean, so it is drawn towards a share of t.
-        root = np.sqrt((count + _ONE) / (wanted + _ONE))
-        spacing = (excess + prior * t) / (count + np.float32(3))
-        move = max(spacing * np.float32(4) * (root - _ONE) / (root + _ONE), -_HALF * t)
-        # Clustered entries defeat that model, so a change of direction bisects instead.
-        most = abs(last) * (_HALF if move * last < 0 else _TWO) + np.float32(0.01) * t
-        move = min(max(move, -most), most) if t > 0 else move
-        cut[i], hints[MOVE, i] = t + move, move if move != 0 else last
+        excess, count, t, last = work[BOUND, i], work[_COUNT, i], cut[i], work[MOVE, i]
+        highest, mean = work[_HIGHEST, i], excess / (count + _UNIT)
+        # In an exponential tail the best cut is t + spread log(count / r), and the highest entry
+        # tells the spread. A cluster of entries that lies well above t adds its distance.
+        spread = _min(_max(highest - mean, _ZERO) / (_log(count + _HALF) - _SHIFT), mean)
+        trust = count * count * np.float32(0.05)
+        spacing = (trust * spread + hints[SPACING, i]) / (trust + _ONE)
+        spacing = _max(spacing, _TWO * _UNIT * t)
+        logarithm = _log((count + _ONE) / (wanted + _ONE))
+        upward = spread * logarithm + (mean - spread) * _min(logarithm, _ONE)
+        move = upward if count > wanted else _max(spacing * logarithm, -_HALF * t)
+        move = _max(move + _min(highest, _ZERO), -t)
+        most = _HALF * abs(last)  # a change of direction bisects
+        move = _min(_max(move, -most), most) if (move * last < 0) & (count > 0) else move
+        work[BOUND, i] = on_excess * excess + on_cut * t
+        cut[i], hints[SPACING, i], work[MOVE, i] = t + move, _min(spacing, t + move), move
+    for i in range(width):
+        count = work[_COUNT, i]
+        is_astray = (abs(count - wanted) > _ONE + _HALF * wanted) | (count == 0)
+        astray += weight[i] * np.float32(is_astray & (work[BOUND, i] > 0))
+        total += weight[i]
+    return bool(astray > 0.3 * total)
 
 
 @kernel
@@ -73,11 +105,11 @@ def peel(
 ) -> int:
     """Mark each j whose m − 1 largest G_ij² sum to less than G_jj·slack, and count them."""
     for j in range(n):
-        hints[WEIGHT, j] = G[j, j] / slack
-    _top_sums(N, n, m - 1, np.bool_(True), hints, work)
+        hints[WEIGHT, j], work[MOVE, j] = G[j, j] / slack, 0
+    top_sums(N, n, m - 1, np.bool_(True), hints, work)
     count = 0
     for j in range(n):
-        gone[j] = work[0, j] * _safety(n) < 1
+        gone[j] = work[BOUND, j] < 1
         count += int(gone[j])
     return count
 
@@ -88,36 +120,36 @@ def dominance(N: Singles, n: int, m: int, hints: Singles, work: Singles) -> floa
 
     Return 0 if the hints now hold such weights, and otherwise an estimate of the best ratio.
     """
-    weight, safety, ratio = hints[WEIGHT], _safety(n), 1.0
-    for step in range(1, 13):
-        _top_sums(N, n, min(m, n) - 1, np.bool_(False), hints, work)
+    weight, image, ratio, repeats = hints[WEIGHT], work[BOUND], 1.0, 0
+    for i in range(n):
+        work[MOVE, i] = 0
+    for _ in range(_MOST_PASSES):
+        is_astray = top_sums(N, n, min(m, n) - 1, np.bool_(False), hints, work)
         failed = 0
-        gain = norm = _ZERO
+        gain = norm = squares = 0.0
         for i in range(n):
-            failed += not work[0, i] * safety <= weight[i]
-            gain += work[0, i] * weight[i]
-            norm += weight[i] * weight[i]
+            failed += not image[i] <= weight[i]
+            y, w = float(image[i]), float(weight[i])
+            gain, norm, squares = gain + y * w, norm + w * w, squares + y * y
         if failed == 0:
             return 0.0
-        ratio = float(gain / norm)
+        ratio = gain / norm
+        repeats = repeats + 1 if is_astray and repeats < _MOST_REPEATS else 0
+        if repeats:
+            continue
         # A damped power step: weights that jump would leave the cuts behind.
-        damping, heaviest = np.float32(0.5 * ratio), _ONE
+        damping, heaviest = np.float32(0.3 * ratio), _ONE
         for i in range(n):
-            work[0, i] += damping * weight[i]
-            heaviest = max(heaviest, work[0, i])
+            image[i] += damping * weight[i]
+            heaviest = _max(heaviest, image[i])
         factor = np.float32(HEAVIEST - 1) / heaviest
+        residual = np.sqrt(max(squares / norm - ratio**2, 0.0))
+        is_fine = abs(ratio - 1) + residual < 1e-3
+        common = factor * (damping + np.float32(ratio))
         for i in range(n):
-            weight[i] = np.floor(work[0, i] * factor) + _ONE
-        if step > 1 and ratio > 1 + 0.4 / step**2:
+            weight[i] = (image[i] * factor if is_fine else np.floor(image[i] * factor)) + _ONE
+            hints[CUT, i] *= common
+            work[MOVE, i] = 0
+        if ratio - 1 > 0.3 * residual:
             break
     return ratio
-
-
-@kernel
-def cuts_are_astray(n: int, m: int, weight: Floats, work: Singles) -> bool:
-    """Tell whether the last pass left many heavy rows far from their best cut, as ties do."""
-    r, astray, total = min(m, n) - 1, 0.0, 0.0
-    for i in range(n):
-        astray += weight[i] * (abs(work[1, i] - r) > 1 + r / 3)
-        total += weight[i]
-    return astray > 0.3 * total

@@ -2,18 +2,19 @@
 
 import numpy as np
 
-from cvxspca.base.arrays import Floats, Ints, largest
+from cvxspca.base.arrays import Bools, Floats, Ints, largest
 from cvxspca.base.clock import Monitor
 from cvxspca.exact.cardinality.screen import Screen
 from cvxspca.heuristics.cardinality import LocalSearch, Point, better
 from cvxspca.problem import Problem
 
 _RESTARTS = 400
+_SEEDS_AHEAD = 24
 _GRACE_SECONDS = 0.2
 _FEW = 8  # up to this size the tree finds better supports sooner than swaps do
 
 
-class Incumbent:
+class BestSupport:
     """A feasible point that only improves, as the size grows and as work goes on."""
 
     def __init__(self, screen: Screen, problem: Problem, monitor: Monitor) -> None:
@@ -22,6 +23,7 @@ class Incumbent:
         self.size = max(1, len(problem.include))
         self.point: Point = self.local.largest(screen.covariance.diagonal, self.size)
         self.restarts = 0
+        self._ahead: Point | None = None
         self._grace: Monitor | None = None
 
     def grow(self, size: int, start: Floats | None = None) -> None:
@@ -30,6 +32,8 @@ class Incumbent:
         swaps = is_jump and size > _FEW
         self._strength = self.screen.ceilings(size, self.point.value)
         self._strength[self.screen.anchor] = -np.inf
+        if self._ahead and len(self._ahead.support) <= size:
+            self.point, self._ahead = better(self.point, self._ahead), None
         if start is not None:
             self.point = better(self.point, self.local.largest(np.abs(start), size))
             return
@@ -39,6 +43,36 @@ class Incumbent:
             self.point = self.local.climb(self.point, size, swaps)
         if is_fresh or (seed not in self.point.support and not self.monitor.stop):
             self.point = better(self.point, self.local.around(seed, size, swaps))
+
+    @property
+    def ahead(self) -> float:
+        """The best value known for the last size, or −∞."""
+        return self._ahead.value if self._ahead else -np.inf
+
+    def explore(self, matters: Bools, many: int, k: int) -> None:
+        """Climb in other groups of variables, if many still matter. The first time, also for k."""
+        if (count := int(matters.sum())) <= many:
+            return
+        if self._ahead is None and k > self.size:
+            strength = self.screen.covariance.diagonal + np.sqrt(self.screen.reach(k))
+            self._ahead = self._spread_out(strength, k, _SEEDS_AHEAD)
+        found = self._spread_out(self._strength, self.size, count // many + 1)
+        self.point = better(self.point, found)
+
+    def _spread_out(self, strength: Floats, size: int, seeds: int) -> Point:
+        """Return the best of climbs from strong rows that are remote from the earlier finds."""
+        covariance, best, last = self.screen.covariance, self.point, self.point
+        nearness = np.zeros(covariance.p)
+        for _ in range(seeds):
+            pull = np.abs(covariance.product(last.loadings(covariance.p)))
+            nearness[largest(pull, 3 * size)] += 1
+            seed = int(np.where(nearness > nearness.min(), -np.inf, strength).argmax())
+            nearness[seed] += 1
+            last = self.local.around(seed, size)
+            best = better(best, last)
+            if self.monitor.stop:
+                break
+        return self.local.climb(best, size, swaps=True) if best is not self.point else best
 
     def hurry(self, size: int) -> None:
         """Move to a larger size after a stop: by one power step, and after a moment by none."""

@@ -7,12 +7,16 @@ off the diagonal in row j. Call that the ceiling of j.
 
 import numpy as np
 
-from cvxspca.base.arrays import EPS, Floats, frozen
+from cvxspca.base.arrays import EPS, Floats, Ints, frozen
 from cvxspca.base.clock import Monitor
 from cvxspca.certificates.cardinality.steps import TABLE_DEPTH
 from cvxspca.covariance import Covariance
 from cvxspca.exact.cardinality.exact_sums import largest_of_rows
+from cvxspca.exact.cardinality.loadings import LoadingLimits
 from cvxspca.problem import Problem
+
+_WORTH_ROUNDS = 200  # candidates
+_MOST_HELD = 7000  # 200 MB
 
 
 class Screen:
@@ -20,7 +24,8 @@ class Screen:
 
     def __init__(self, covariance: Covariance, problem: Problem, monitor: Monitor) -> None:
         self.covariance = covariance
-        self.anchor = problem.anchor
+        self.anchor, self._include = problem.anchor, list(problem.include)
+        self._limits = LoadingLimits(covariance, problem.nonnegative, _MOST_HELD)
         self._relative = 4 * (covariance.p + 2) * EPS
         self._absolute = self._relative * covariance.scale + 2 * covariance.entry_error
         self._underflow = 1e-140 if covariance.scale else 0.0
@@ -53,6 +58,28 @@ class Screen:
         ceilings: Floats = below - half + np.sqrt(half * half + self.reach(size))
         ceilings[self.anchor] = np.inf
         return ceilings
+
+    def candidates(
+        self, size: int, below: float, tau: float, room: int, monitor: Monitor
+    ) -> tuple[Ints, float]:
+        """Return the variables that matter at tau, or at a higher one if there are too many."""
+        ceilings, margin = self.ceilings(size, below), self.margin(size, tau)
+        ceilings[self._include] = np.inf
+        kept = np.flatnonzero(ceilings > tau - 2 * margin)
+        slack = tau - below - 4 * margin
+        is_selective = len(kept) < len(ceilings) or len(kept) > room
+        if (
+            _WORTH_ROUNDS < len(kept) <= _MOST_HELD
+            and slack > 0
+            and is_selective
+            and not self._include
+        ):
+            kept = self._limits.survivors(ceilings, size, tau - 2 * margin, slack, monitor)
+        if len(kept) <= room:
+            return kept, tau
+        count = max(room, min(int((ceilings > tau - 2 * margin).sum()) * 2 // 3, _MOST_HELD))
+        crowded = float(np.partition(ceilings, -count)[-count])
+        return self.candidates(size, below, crowded + 3 * self.margin(size, crowded), room, monitor)
 
     def bound(self, size: int, below: float) -> float:
         """Return the bound that needs no search. Past the table's depth it ignores `below`."""

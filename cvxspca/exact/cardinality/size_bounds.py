@@ -11,7 +11,7 @@ from cvxspca.exact.cardinality.screen import Screen
 from cvxspca.exact.cardinality.size_proof import TAPES, Record
 
 
-class Ladder:
+class SizeBounds:
     """Finished stages, in rising size. A size without one takes the screen's bound."""
 
     def __init__(self, screen: Screen) -> None:

@@ -41,14 +41,20 @@ class Record(NamedTuple):
 class Stage:
     """A search tree in proof order: finished pieces, and among them the nodes still open."""
 
-    def __init__(self, screen: Screen, problem: Problem, size: int, below: float, tau: float):
+    def __init__(
+        self,
+        screen: Screen,
+        problem: Problem,
+        size: int,
+        below: float,
+        tau: float,
+        candidates: Ints,
+    ) -> None:
         self.screen, self.problem = screen, problem
         self.size, self.below, self.tau = size, below, tau
-        keep = screen.ceilings(size, below) > tau - 2 * screen.margin(size, tau)
-        keep[list(problem.include)] = True
-        self.candidates = np.flatnonzero(keep)
+        self.candidates = candidates
         self.S = frozen(screen.covariance.submatrix(self.candidates))
-        self.work = 0
+        self.work, self.is_hard = 0, False
         self._start()
 
     def _start(self) -> None:
@@ -72,6 +78,12 @@ class Stage:
         if self.problem.nonnegative or self.work < _SMALL_TREE * self.size:
             self._start()
 
+    def harden(self, afresh: bool) -> None:
+        """Allow the costly tests from now on; `afresh` lets them have the root."""
+        self.is_hard = True
+        if afresh:
+            self._start()
+
     def fork(self, tau: float) -> Self:
         """Return a stage that finishes the open nodes at a higher threshold."""
         other = copy(self)
@@ -84,11 +96,11 @@ class Stage:
         """What the checker adds to the threshold for rounding."""
         return self.screen.margin(self.size, self.tau)
 
-    def question(self, is_hard: bool) -> Question:
+    def question(self) -> Question:
         """Return what a slice needs to know."""
         margin = self.margin
         slack = self.tau - self.below - 2 * margin
-        return Question(self.S, self.tau, slack, margin, self.problem.nonnegative, is_hard)
+        return Question(self.S, self.tau, slack, margin, self.problem.nonnegative, self.is_hard)
 
     def open_nodes(self) -> list[Node]:
         """Return the nodes that are still to be closed."""

@@ -18,25 +18,25 @@ LARGEST = 1000  # beyond this, one step would keep Ctrl-C waiting
 _MAX_STEPS = 40
 
 
-class Split(NamedTuple):
+class Boxes(NamedTuple):
     """U = share · aa' on the variables `ids`, for G scaled to a unit diagonal."""
 
     ids: Ints
     a: Singles
     share: Singles
 
-    def on(self, ids: Ints) -> "Split | None":
+    def on(self, ids: Ints) -> "Boxes | None":
         """Keep these variables, as a start for a node further down, if it has them all."""
         at = self.ids.searchsorted(ids).clip(max=len(self.ids) - 1)
         if (self.ids[at] != ids).any():
             return None
-        return Split(ids, self.a[at], self.share.take(at, axis=0).take(at, axis=1))
+        return Boxes(ids, self.a[at], self.share.take(at, axis=0).take(at, axis=1))
 
 
-class Attempt(NamedTuple):
+class SplitAttempt(NamedTuple):
     """The last split tried, and its proof if it closed the node."""
 
-    split: Split
+    split: Boxes
     steps: int
     worst: int  # the place of the variable that weighs most against it
     proof: tuple[Floats, NDArray[np.int8]] | None  # the reals and the shares of a SPLIT step
@@ -50,12 +50,12 @@ def is_definite(H: Floats) -> bool:
         return False
 
 
-def _first_guess(N: Singles, ids: Ints, m: int, lowest: float) -> Split:
+def _first_guess(N: Singles, ids: Ints, m: int, lowest: float) -> Boxes:
     """Soft-threshold the couplings, the harder the sparser the vectors are."""
     typical = float(np.abs(N).mean()) * 1.2
     level = max(typical * max(0.05, 0.64 * np.log(len(N) / (2.3 * m))), 1e-6)
     a = np.full(len(N), np.sqrt(level), np.float32)
-    return Split(ids, a, np.clip(N / np.float32(level), lowest, 1))
+    return Boxes(ids, a, np.clip(N / np.float32(level), lowest, 1))
 
 
 def _top_space(M: Singles, squarings: int) -> Singles:
@@ -66,7 +66,7 @@ def _top_space(M: Singles, squarings: int) -> Singles:
     return M
 
 
-def attempt(G: Floats, ids: Ints, m: int, nonnegative: bool, start: Split | None) -> Attempt:
+def attempt(G: Floats, ids: Ints, m: int, nonnegative: bool, start: Boxes | None) -> SplitAttempt:
     """Push the largest eigenvalue of I − (G + U − (m − 1) Diag(a²)), scaled, below 1.
 
     The step sizes were tuned on noise. They decide how soon a split is found, never whether one
@@ -111,7 +111,7 @@ def attempt(G: Floats, ids: Ints, m: int, nonnegative: bool, start: Split | None
         share = np.clip(share + 0.6 * pace * velocity / box, lowest, 1)
         if nonnegative:
             share *= np.where(share < 0, box / np.outer(a, a), 1)
-    return Attempt(Split(ids, a, share), len(history), int(weight.argmax()), proof)
+    return SplitAttempt(Boxes(ids, a, share), len(history), int(weight.argmax()), proof)
 
 
 def _is_hopeless(history: list[float]) -> bool:

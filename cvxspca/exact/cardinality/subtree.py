@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from cvxspca.base.arrays import Floats, Ints
 from cvxspca.base.clock import Monitor
 from cvxspca.certificates.cardinality import steps as step
-from cvxspca.exact.cardinality import spectral, split, tree
+from cvxspca.exact.cardinality import one_factor, split, tree
 from cvxspca.exact.cardinality.workspace import (
     NODES,
     REALS,
@@ -96,7 +96,9 @@ class _Slice:
         self.space: Workspace = arena.workspace(
             labels, len(node.chosen), node.m, 1 + question.nonnegative
         )
-        self.starts: dict[int, split.Split] = {}  # by depth
+        self.starts: dict[int, split.Boxes] = {}  # by depth
+        # Nodes with at most this many variables for each place get the test for one factor.
+        self.crowding = tree.CROWDED if arena.habits.may_try_one_factor() else 0
 
     def run(self, budget: float, monitor: Monitor) -> list[Node]:
         """Return the nodes that are left open."""
@@ -110,11 +112,11 @@ class _Slice:
         while depth >= 0 and found == tree.NONE and space.tally[WORK] < budget and not monitor.stop:
             limit = int(min(budget, space.tally[WORK] + SLICE))
             depth, is_new, found = tree.explore(
-                space, depth, is_new, node.m, slack, margin, limit, is_hard
+                space, depth, is_new, node.m, slack, margin, limit, is_hard, self.crowding
             )
             self._flush()
             if found == tree.HARD:
-                place = self._costly_tests(depth)
+                place = self._costly_tests(depth, monitor)
                 is_new, found = place is not None, tree.NONE
                 if place is not None:
                     tree.branch(space, depth, place)
@@ -124,6 +126,7 @@ class _Slice:
         self._flush()
         self.progress.nodes += int(space.tally[NODES])
         self.progress.work += int(space.tally[WORK])
+        space.habits.repay(int(space.tally[WORK]))
         left = [self._node_at(d) for d in range(depth, -1, -1)]
         if found != tree.NONE:
             self.progress.better = np.append(left[0].chosen, space.labels[found])
@@ -149,22 +152,30 @@ class _Slice:
         free = space.labels[np.sort(space.ids[depth, : space.size[depth]])]
         return Node(chosen, free, self.node.m - depth)
 
-    def _costly_tests(self, depth: int) -> int | None:
+    def _costly_tests(self, depth: int, monitor: Monitor) -> int | None:
         """Close a hard node, or return the place of the variable to branch on."""
         space, m, n = self.space, self.node.m - depth, int(self.space.size[depth])
         order = space.ids[depth, :n].argsort()
         G = space.G[depth, 0].take(order, axis=0).take(order, axis=1)
-        if n <= tree.CROWDED * m:
-            space.tally[WORK] += n**3 // 10 + 100_000
-            if n > tree.LARGEST_CHOLESKY and split.is_definite(G):
+        if tree.LARGEST_CHOLESKY < n <= tree.CROWDED * m:
+            space.tally[WORK] += n**3 // 30
+            if split.is_definite(G):
                 self._write(step.CHOLESKY)
                 return None
-            proof, lightest = spectral.attempt(G, m)
+        if m < n <= min(self.crowding * m, one_factor.LARGEST):
+            # It is near if it does ten times better than dominance, and misses by part of a place.
+            near = min(0.1 * float(space.hardness[0]), 0.3) / m
+            proof, shares, work = one_factor.attempt(G, m, near, monitor)
+            space.tally[WORK] += work
             if proof is not None:
                 self._write(step.RANK_ONE, reals=proof)
                 return None
-            if lightest is not None:
-                return int(order[lightest])
+            if shares is not None:
+                return int(order[(shares * (1 - shares)).argmax()])
+            self.crowding = 0
+            space.habits.owe(0 if monitor.stop else work)
+            if space.hardness[0] <= space.habits.bars[m]:
+                return tree.heaviest(space, depth)
         if n > split.LARGEST:
             return tree.heaviest(space, depth)
         ids, start = space.ids[depth, order], self.starts.pop(depth, None)

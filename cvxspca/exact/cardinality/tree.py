@@ -27,6 +27,7 @@ NONE: Final = -1
 HARD: Final = -2
 CROWDED: Final = 3  # a node is crowded with at most this many variables for each place
 LARGEST_CHOLESKY: Final = 300  # a larger one is left to LAPACK
+_TIE: Final = 1e-4  # a ratio this near to 1 may be one that single precision cannot settle
 
 
 @kernel
@@ -68,6 +69,7 @@ def explore(
     margin: float,
     budget: int,
     is_hard: bool,
+    crowding: int,
 ) -> tuple[int, bool, int]:
     """Search on from the node at `depth`, until the tree is closed or the caller is needed.
 
@@ -92,7 +94,7 @@ def explore(
                 scale = space.doubles[0]
                 schur.couple(G[depth, layer], size[depth], layers > 1, scale, N[depth, layer])
         is_new = not _closes(space, depth, m - depth, slack)
-        is_crowded = 40 < size[depth] <= CROWDED * (m - depth)
+        is_crowded = 40 < size[depth] <= crowding * (m - depth)
         if is_new and is_hard and (is_crowded or space.hardness[0] > space.habits.bars[m - depth]):
             return depth, False, HARD
         if is_new:
@@ -222,13 +224,15 @@ def _is_dominant(space: Workspace, depth: int, layer: int, m: int) -> bool:
     fine, by_id = space.doubles[0], space.doubles[1]
     ratio = dominance.dominance(N, n, m, hints, space.singles)
     space.hardness[0] = min(m, n) * np.log(max(ratio, 1.0))
-    if not ratio < 1.5:
+    if ratio != 0 and not abs(ratio - 1) < _TIE:
         return False
+    is_fine = ratio > 0
     for a in range(n):
         fine[a] = hints[dominance.WEIGHT, a]
+        is_fine |= fine[a] != np.floor(fine[a])
     if ratio > 0 and not _is_dominant_exactly(space, G, n, m):
         return False
-    _write(space, step.DOMINANT_FINE if ratio > 0 else step.DOMINANT)
+    _write(space, step.DOMINANT_FINE if is_fine else step.DOMINANT)
     _write(space, layer)
     # The proof lists weights in the order of the variables, which removal has shuffled.
     for j in range(len(space.labels)):
@@ -237,7 +241,7 @@ def _is_dominant(space: Workspace, depth: int, layer: int, m: int) -> bool:
         by_id[space.ids[depth, a]] = fine[a]
     tally = space.tally
     for j in range(len(space.labels)):
-        if by_id[j] > 0 and ratio > 0:
+        if by_id[j] > 0 and is_fine:
             space.reals[tally[REALS]] = by_id[j]
             tally[REALS] += 1
         elif by_id[j] > 0:
@@ -251,7 +255,7 @@ def _is_dominant_exactly(space: Workspace, G: Floats, n: int, m: int) -> bool:
     """Try the exact test, which ties need, as often as it has lately been worth its cost."""
     patience = space.habits.patience
     if patience[0] > 0:
-        patience[0] -= 8 if dominance.cuts_are_astray(n, m, space.doubles[0], space.singles) else 1
+        patience[0] -= 1
         return False
     closed = exact_sums.fine_dominance(G, n, m, 1 - space.G.shape[1], space.doubles)
     patience[1] = patience[1] // 4 if closed else min(3 * patience[1] + 1, 300)

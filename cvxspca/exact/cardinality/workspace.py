@@ -17,7 +17,7 @@ WORK: Final = 3
 CHOSEN: Final = 4  # how many variables were chosen above the first node
 
 _PAUSE = 4
-_LOWEST_BAR = 1.7  # a tree of about a hundred nodes, which is what one split costs
+_LOWEST_BAR = 2.0  # a tree of a hundred nodes or two, which is what one split costs
 _STACK_ENTRIES = 2**24  # 200 MB at most; a deeper node is handed back, and gets a stack of its own
 
 
@@ -32,15 +32,29 @@ class Habits(NamedTuple):
 
     patience: Ints  # nodes to pass before the next exact test, and the length of that pause
     bars: Floats  # by m: the hardness from which a node gets the split
+    debt: Ints  # the work to do before the test for one factor, which failed, is tried again
 
     @classmethod
     def fresh(cls, k: int) -> "Habits":
         """Start with a pause in which an easy search ends, and with the lowest bars."""
-        return cls(np.array([_PAUSE * (k + 8), 8 * _PAUSE], np.int64), np.full(k + 1, _LOWEST_BAR))
+        patience = np.array([_PAUSE * (k + 8), 8 * _PAUSE], np.int64)
+        return cls(patience, np.full(k + 1, _LOWEST_BAR), np.zeros(1, np.int64))
 
     def copy(self) -> "Habits":
         """Return habits that can change on their own."""
-        return Habits(self.patience.copy(), self.bars.copy())
+        return Habits(self.patience.copy(), self.bars.copy(), self.debt.copy())
+
+    def may_try_one_factor(self) -> bool:
+        """Tell whether its failures have been paid for."""
+        return bool(self.debt[0] == 0)
+
+    def owe(self, work: int) -> None:
+        """Keep failed tests for one factor to a small share of the work."""
+        self.debt[0] += 12 * work
+
+    def repay(self, work: int) -> None:
+        """Count work that was done."""
+        self.debt[0] = max(self.debt[0] - work, 0)
 
     def learn(self, m: int, hardness: float, closed: bool) -> None:
         """Move the bar to where the trees that the split saves just pay for its failures."""
@@ -101,7 +115,7 @@ class Arena:
             labels=labels,
             pivots=np.empty(chosen + depth, np.int64),
             columns=np.empty((chosen + depth, width)),
-            singles=np.zeros((2, width), np.float32),
+            singles=np.zeros((4, width), np.float32),
             doubles=np.zeros((4, width)),
             moves=np.empty((width, 2), np.int64),
             gone=np.empty(width, np.bool_),

@@ -46,6 +46,7 @@ def test_ctrl_c_returns_the_best_so_far(monkeypatch):
     monkeypatch.setattr(Monitor, "report", lambda *_: signal.raise_signal(signal.SIGINT))
     S = noise(250)
     solution = cs.solve(S, 30)
+    monkeypatch.undo()
     assert solution.status == "interrupted"
     assert cs.verify(S, solution.certificate) > solution.value
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
