@@ -19,7 +19,7 @@ from cvxspca.exact.sets.supports import BARRED, FREE, HELD, lowered
 _SLICE, _MOST_SLICES = 10**8, 10  # work between two looks at the clock
 
 
-class Atoms(NamedTuple):
+class SparseVectors(NamedTuple):
     """Sparse vectors on the shortlist, each for one group of components, or for all if −1."""
 
     supports: Ints
@@ -33,7 +33,7 @@ class Estimate(NamedTuple):
     bound: float
     R: Floats
     tops: Floats  # the optimum of each group on S − R'R
-    atoms: Atoms
+    atoms: SparseVectors
     weights: Floats
     smoothing: float
     choice: tuple[int, int] | None  # the component and the variable to branch on
@@ -65,7 +65,7 @@ class SetNode:
         return self.leaf.bound if self.leaf else math.inf
 
 
-def inherited(parent: SetNode, child: SetProblem) -> Atoms:
+def inherited(parent: SetNode, child: SetProblem) -> SparseVectors:
     """Hand each group of a child the supports of the group that it comes from."""
     atoms, places = parent.estimate.atoms, list(parent.problem.groups)
     chosen = [
@@ -73,14 +73,14 @@ def inherited(parent: SetNode, child: SetProblem) -> Atoms:
         for members in child.groups.values()
     ]
     every, groups = np.concatenate(chosen), np.arange(len(chosen)).repeat([*map(len, chosen)])
-    return Atoms(atoms.supports[every], atoms.vectors[every], groups)
+    return SparseVectors(atoms.supports[every], atoms.vectors[every], groups)
 
 
 def estimated(
     shortlist: Shortlist,
     problem: SetProblem,
     R: Floats,
-    stocks: list[Atoms],
+    stocks: list[SparseVectors],
     smoothing: float,
     aim: Aim,
     monitor: Monitor,
@@ -102,7 +102,9 @@ def estimated(
     is_kept &= pool.values[:, :, 0] >= pool.tops[:, None] - 10 * smoothing - 0.1 * max(
         bound - aim.cutoff, 0
     )
-    atoms = Atoms(pool.supports[is_kept], pool.vectors[:, :, 0][is_kept], is_kept.nonzero()[0])
+    atoms = SparseVectors(
+        pool.supports[is_kept], pool.vectors[:, :, 0][is_kept], is_kept.nonzero()[0]
+    )
     choice = _choice(shortlist, problem, groups, pool, R)
     weights = pool.weights[:, :, 0][is_kept]
     return Estimate(bound, R, pool.tops, atoms, weights, smoothing, choice, work)

@@ -14,8 +14,8 @@ from cvxspca.certificates.sets.problem import SetProblem
 from cvxspca.certificates.sets.proof import SetLeaf
 from cvxspca.exact.request import Request
 from cvxspca.exact.sets.incumbent import BestSet
-from cvxspca.exact.sets.node import Aim, Atoms, Estimate, SetNode, estimated, inherited
-from cvxspca.exact.sets.prover import Prover, Verdict
+from cvxspca.exact.sets.node import Aim, Estimate, SetNode, SparseVectors, estimated, inherited
+from cvxspca.exact.sets.prover import LeafProver, LeafVerdict
 from cvxspca.exact.sets.shortlist import sparse_rows
 
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
@@ -33,9 +33,9 @@ class SetTree:
     def __init__(self, best: BestSet, request: Request, mapper: Mapper, monitor: Monitor) -> None:
         self.best, self._request, self._map, self.monitor = best, request, mapper, monitor
         self.unit, problem = best.shortlist.unit, best.problem
-        self._prover = Prover(best.shortlist.covariance, problem)
+        self._prover = LeafProver(best.shortlist.covariance, problem)
         self._k, self._m = max(one.k for one in problem.problems), len(problem.problems)
-        self._lessons = Atoms(*sparse_rows(best.V, self._k), np.full(self._m, -1))
+        self._lessons = SparseVectors(*sparse_rows(best.V, self._k), np.full(self._m, -1))
         self._open: list[tuple[float, int, SetNode]] = []
         self._ticket = count()
         self.stuck = -math.inf  # the highest estimate of a node that cannot branch
@@ -65,7 +65,12 @@ class SetTree:
         return R
 
     def _estimated(
-        self, problem: SetProblem, R: Floats, stocks: list[Atoms], smoothing: float, share: float
+        self,
+        problem: SetProblem,
+        R: Floats,
+        stocks: list[SparseVectors],
+        smoothing: float,
+        share: float,
     ) -> Estimate:
         aim = Aim(self.cutoff - self.least, share, 3 * self.least)
         stocks = [*stocks, self._lessons]
@@ -153,16 +158,16 @@ class SetTree:
 
     def prove(
         self, nodes: list[SetNode], level: float, slack: float, budget: float
-    ) -> list[Verdict]:
+    ) -> list[LeafVerdict]:
         """Try each node at the level, or lower where that still leaves it twice the slack."""
 
-        def attempt(node: SetNode) -> Verdict:
+        def attempt(node: SetNode) -> LeafVerdict:
             own = min(level, max(self.cutoff, node.estimate.bound + 2 * slack))
             return self._attempt(
                 node, own, budget if node.estimate.choice or node is self.root else math.inf
             )
 
-        verdicts: list[Verdict] = list(self._map(attempt, nodes))
+        verdicts: list[LeafVerdict] = list(self._map(attempt, nodes))
         for node, (leaf, refutation, _) in zip(nodes, verdicts, strict=True):
             if leaf and leaf.bound < node.own_bound:
                 node.leaf = leaf
@@ -177,7 +182,7 @@ class SetTree:
                 self._push(node)
         return verdicts
 
-    def _attempt(self, node: SetNode, level: float, budget: float) -> Verdict:
+    def _attempt(self, node: SetNode, level: float, budget: float) -> LeafVerdict:
         estimate, shortlist = node.estimate, self.best.shortlist
         # A row that is next to nothing changes next to nothing.
         squares, turn = np.linalg.eigh(estimate.R @ estimate.R.T)
@@ -192,9 +197,9 @@ class SetTree:
 
     def _learn(self, b: Floats) -> None:
         self.best.shortlist = shortlist = self.best.shortlist.admitting(b[None])
-        new = Atoms(*sparse_rows(b[None, shortlist.order], self._k), np.array([-1]))
+        new = SparseVectors(*sparse_rows(b[None, shortlist.order], self._k), np.array([-1]))
         pairs = zip(self._lessons, new, strict=True)
-        self._lessons = Atoms(*(np.concatenate(pair)[-_LESSONS:] for pair in pairs))
+        self._lessons = SparseVectors(*(np.concatenate(pair)[-_LESSONS:] for pair in pairs))
 
     def bounds(self) -> dict[SetNode, float]:
         """Return the best proven bound of every node: its own, or the worst of its children's."""
