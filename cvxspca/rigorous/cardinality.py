@@ -70,7 +70,7 @@ def by_lags(S: Any, problem: Statement, *_: Any) -> Any:
 
 def limited(gains: Any, limits: Any, room: Any, r: int) -> Any:
     """Return the next limits on the loadings, as whole numbers with 2**BITS for 1."""
-    unit = math.frexp(gains.max())[1] - BITS
+    unit = math.frexp(max(gains.max(), float(room.min())))[1] - BITS
     gains, room = fixed(gains, unit) + 1, room / fmpq(2) ** unit
     pulls, squares = largest_sums(gains * limits, r), largest_sums(gains * gains, r)
     return np.array(

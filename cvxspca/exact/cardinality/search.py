@@ -116,7 +116,7 @@ class CardinalitySearch:
                 if p <= _MANY_VARIABLES and (is_idle or 3 * k > p):
                     return
                 left = k - stage.size + 1
-                if not self._close_somehow(stage, monitor, min(3 / left, 0.5)):
+                if not self._close_somehow(stage, monitor, min(2 / left, 0.25)):
                     return
                 if self.bounds.bound(stage.size) > stage.tau + 2 * stage.margin:
                     even = (self.best.ahead - stage.below) / left
