@@ -10,10 +10,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cvxspca.base.arrays import Floats, Ints
+from cvxspca.base.arrays import Floats, Ints, frozen
 from cvxspca.base.clock import Monitor
 from cvxspca.certificates.cardinality import steps as step
 from cvxspca.exact.cardinality import one_factor, split, tree
+from cvxspca.exact.cardinality.dominance import WEIGHT
+from cvxspca.exact.cardinality.exact_sums import fine_dominance
 from cvxspca.exact.cardinality.workspace import (
     NODES,
     REALS,
@@ -108,21 +110,25 @@ class _Slice:
         if node.m == 0:
             self._write(step.FEW)
             return []
-        depth, is_new, found = 0, True, tree.NONE
+        depth, place, found = 0, tree.NEW, tree.NONE
         while depth >= 0 and found == tree.NONE and space.tally[WORK] < budget and not monitor.stop:
             limit = int(min(budget, space.tally[WORK] + SLICE))
-            depth, is_new, found = tree.explore(
-                space, depth, is_new, node.m, slack, margin, limit, is_hard, self.crowding
+            depth, place, found = tree.explore(
+                space, depth, place, node.m, slack, margin, limit, is_hard, self.crowding
             )
-            self._flush()
-            if found == tree.HARD:
-                place = self._costly_tests(depth, monitor)
-                is_new, found = place is not None, tree.NONE
-                if place is not None:
-                    tree.branch(space, depth, place)
-                depth += 1 if is_new else -1
+            if found in (tree.HARD, tree.TIE):
+                self._flush()
+                branch = (
+                    self._tie(depth) if found == tree.TIE else self._costly_tests(depth, monitor)
+                )
+                depth, place = (depth - 1, tree.SEEN) if branch is None else (depth, branch)
+                # With no budget it only branches, so that the choice is not lost to a stop.
+                depth, place, found = tree.explore(
+                    space, depth, place, node.m, slack, margin, 0, is_hard, self.crowding
+                )
             elif depth == len(space.G) - 1:
                 break
+            self._flush()
         self._flush()
         self.progress.nodes += int(space.tally[NODES])
         self.progress.work += int(space.tally[WORK])
@@ -152,6 +158,23 @@ class _Slice:
         free = space.labels[np.sort(space.ids[depth, : space.size[depth]])]
         return Node(chosen, free, self.node.m - depth)
 
+    def _tie(self, depth: int) -> int | None:
+        """Close a node by dominance in double precision, or return the place to branch on."""
+        space, n, layers = self.space, int(self.space.size[depth]), self.space.G.shape[1]
+        for layer, G in enumerate(space.G[depth]):
+            weights = space.doubles[0, :n]
+            weights[:] = space.hints[depth, layer, WEIGHT, :n]
+            if (G.diagonal()[:n] > 0).all() and fine_dominance(
+                frozen(G), n, self.node.m - depth, 1 - layers, space.doubles
+            ):
+                space.habits.note_tie(True)
+                steps = np.array([step.DOMINANT_FINE, layer], np.uint16)
+                in_order = weights[space.ids[depth, :n].argsort()]
+                self.progress.items.append(Piece(self.question.tau, steps, in_order))
+                return None
+        space.habits.note_tie(False)
+        return tree.HEAVIEST
+
     def _costly_tests(self, depth: int, monitor: Monitor) -> int | None:
         """Close a hard node, or return the place of the variable to branch on."""
         space, m, n = self.space, self.node.m - depth, int(self.space.size[depth])
@@ -175,9 +198,9 @@ class _Slice:
             self.crowding = 0
             space.habits.owe(0 if monitor.stop else work)
             if space.hardness[0] <= space.habits.bars[m]:
-                return tree.heaviest(space, depth)
+                return tree.HEAVIEST
         if n > split.LARGEST:
-            return tree.heaviest(space, depth)
+            return tree.HEAVIEST
         ids, start = space.ids[depth, order], self.starts.pop(depth, None)
         tried = split.attempt(G, ids, m, self.question.nonnegative, start)
         space.tally[WORK] += tried.steps * (n**3 // 12 + 200_000)

@@ -1,6 +1,6 @@
 """The memory in which the compiled search runs."""
 
-from typing import Any, Final, NamedTuple
+from typing import Any, Final, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from cvxspca.base.arrays import Bools, Floats, Ints
 from cvxspca.base.jit import kernel
 from cvxspca.exact.cardinality.schur import LANES, Singles, padded
+
+Steps: TypeAlias = NDArray[np.uint16]
 
 # Entries of Workspace.tally.
 STEPS: Final = 0
@@ -37,12 +39,17 @@ class Habits(NamedTuple):
     @classmethod
     def fresh(cls, k: int) -> "Habits":
         """Start with a pause in which an easy search ends, and with the lowest bars."""
-        patience = np.array([_PAUSE * (k + 8), 8 * _PAUSE], np.int64)
+        patience = np.array([_PAUSE * 2, 2 * _PAUSE], np.int64)
         return cls(patience, np.full(k + 1, _LOWEST_BAR), np.zeros(1, np.int64))
 
     def copy(self) -> "Habits":
         """Return habits that can change on their own."""
         return Habits(self.patience.copy(), self.bars.copy(), self.debt.copy())
+
+    def note_tie(self, closed: bool) -> None:
+        """Try the exact test, which ties need, as often as it has lately been worth its cost."""
+        pause = self.patience[1] // 4 if closed else min(3 * self.patience[1] + 1, 300)
+        self.patience[:] = pause
 
     def may_try_one_factor(self) -> bool:
         """Tell whether its failures have been paid for."""
@@ -80,7 +87,7 @@ class Workspace(NamedTuple):
     doubles: Floats
     moves: Ints
     gone: Bools
-    steps: NDArray[np.uint16]
+    steps: Steps
     reals: Floats
     tally: Ints
     hardness: Floats  # of the last node examined: about half the logarithm of its tree's size
