@@ -127,15 +127,18 @@ def unit_vectors(covariance: Covariance, problem: SetProblem) -> Floats:
     Orthonormal rows have a square submatrix with a determinant that is not zero, and so a variable
     each. If there is no such matching, then, there is no set at all.
     """
-    from scipy.optimize import linear_sum_assignment
-
     root, m = problem.root(), len(problem.problems)
     may_use = np.zeros((m, problem.p), bool)
     for row, one in zip(may_use, root.problems if root else (), strict=False):
         is_full = not one.q and len(one.include) == one.k
         row[list(one.include) if is_full else one.allowed] = True
     worth = covariance.diagonal / (covariance.scale or 1.0)
-    rows, columns = linear_sum_assignment(np.where(may_use, worth, -4.0 * m), maximize=True)
+    worth = np.where(may_use, worth, -4.0 * m)
+    rows, columns = np.arange(m), np.argsort(-worth[0], kind="stable")[:m]
+    if (may_use != may_use[0]).any():
+        from scipy.optimize import linear_sum_assignment
+
+        rows, columns = linear_sum_assignment(worth, maximize=True)
     if not may_use[rows, columns].all():
         raise InputError(
             f"include and exclude leave no set of {problem.describe(covariance.names)}"

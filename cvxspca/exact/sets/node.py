@@ -133,3 +133,24 @@ def _choice(
     if score[g, place] < 0 or runs_out:
         return None
     return list(problem.groups.values())[g][0], int(shortlist.order[place])
+
+
+def completed(shortlist: Shortlist, problem: SetProblem, estimate: Estimate) -> Floats:
+    """Return R on all p variables, and in their units, for a proof.
+
+    A column that is smaller than those that a set can use costs nothing. So outside the shortlist,
+    each cancels as much as it can of its variable's pull on the pool's vectors.
+    """
+    atoms, R = estimate.atoms, shortlist.widened(estimate.R) * math.sqrt(shortlist.unit)
+    held, barred, places = problem.union
+    squares = np.delete((R * R).sum(axis=0), np.concatenate([held, barred]))
+    if not 0 < places < len(squares) or len(shortlist) == problem.p:
+        return R
+    X = np.zeros((len(atoms.groups), len(shortlist)))
+    np.add.at(X, (np.arange(len(X))[:, None], atoms.supports), atoms.vectors)
+    used = np.flatnonzero(X.any(axis=0))
+    X, used = X[:, used] * np.sqrt(estimate.weights + 1e-3)[:, None], shortlist.order[used]
+    fit = np.linalg.pinv(X @ R[:, used].T, rcond=0.1) @ X @ shortlist.covariance.rows(used)
+    cut = np.partition(squares, -places)[-places]
+    fit *= np.sqrt(np.minimum(cut / ((fit * fit).sum(axis=0) + 1e-300), 1))
+    return np.where(shortlist.places < 0, fit, R)

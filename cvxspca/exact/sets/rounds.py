@@ -93,6 +93,8 @@ class Rounds:
             least = max(_LEAST_SLACK * gap, tree.least, tree.cutoff - estimate)
             if known <= 1.1 * least:
                 break
+            if proofs and 3 * proofs[-1].seconds > monitor.remaining:
+                least = max(least, 0.8 * known)  # a smaller step may still end in time
             tried, start = max(slack, least), monitor.elapsed
             leaf, refutation, work = tree.prove([root], estimate + tried, tried, budget)[0]
             self._proving += work

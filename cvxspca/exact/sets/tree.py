@@ -14,7 +14,15 @@ from cvxspca.certificates.sets.problem import SetProblem
 from cvxspca.certificates.sets.proof import SetLeaf
 from cvxspca.exact.request import Request
 from cvxspca.exact.sets.incumbent import BestSet
-from cvxspca.exact.sets.node import Aim, Estimate, SetNode, SparseVectors, estimated, inherited
+from cvxspca.exact.sets.node import (
+    Aim,
+    Estimate,
+    SetNode,
+    SparseVectors,
+    completed,
+    estimated,
+    inherited,
+)
 from cvxspca.exact.sets.prover import LeafProver, LeafVerdict
 from cvxspca.exact.sets.shortlist import sparse_rows
 
@@ -171,7 +179,9 @@ class SetTree:
         for node, (leaf, refutation, _) in zip(nodes, verdicts, strict=True):
             if leaf and leaf.bound < node.own_bound:
                 node.leaf = leaf
-                self.nbytes += sum(a.nbytes for one in leaf.proofs for a in one.arrays.values())
+                self.nbytes += sum(
+                    a.nbytes for x in (leaf, *leaf.proofs) for a in x.arrays.values()
+                )
             elif refutation is not None and node.refutations < _MOST_REFUTATIONS:
                 self._learn(refutation)
                 self._revise(node)
@@ -185,9 +195,9 @@ class SetTree:
     def _attempt(self, node: SetNode, level: float, budget: float) -> LeafVerdict:
         estimate, shortlist = node.estimate, self.best.shortlist
         # A row that is next to nothing changes next to nothing.
+        R = completed(shortlist, node.problem, estimate)
         squares, turn = np.linalg.eigh(estimate.R @ estimate.R.T)
-        R = turn[:, squares > 0.05 * (level - estimate.bound) / self._m].T @ estimate.R
-        R = shortlist.widened(R * math.sqrt(self.unit))
+        R = turn[:, squares > 0.05 * (level - estimate.bound) / self._m].T @ R
         copies = [len(members) for members in node.problem.groups.values()]
         spare = level - node.problem.cost(R) / self.unit - estimate.tops @ copies
         spare -= 1e-12 * (abs(level) + np.abs(estimate.tops) @ copies)
