@@ -10,7 +10,8 @@ import numpy as np
 import cvxspca as cs
 from benchmarks.harness import Context, Table, factor_data, timed
 
-Peer = Callable[[np.ndarray, float, float, float, float], tuple[float, float]]
+State = Callable[[Callable, Callable], object]  # writes a model, and returns its objective
+Peer = Callable[[State, float, float], tuple[float, float]]
 
 
 def _state(S: np.ndarray, q: float, rho: float, variable: Callable, require: Callable) -> object:
@@ -31,15 +32,13 @@ def _state(S: np.ndarray, q: float, rho: float, variable: Callable, require: Cal
     return sum(float(S[i, j]) * b[i] * b[j] for i in range(p) for j in range(p))
 
 
-def _scip(S: np.ndarray, q: float, rho: float, gap: float, limit: float) -> tuple[float, float]:
+def _scip(state: State, gap: float, limit: float) -> tuple[float, float]:
     from pyscipopt import Model
 
     model = Model()
     model.hideOutput()
     value = model.addVar(lb=None)
-    objective = _state(
-        S, q, rho, lambda lb, ub, kind: model.addVar("", kind, lb, ub), model.addCons
-    )
+    objective = state(lambda lb, ub, kind: model.addVar("", kind, lb, ub), model.addCons)
     model.addCons(value <= objective)
     model.setObjective(value, "maximize")
     model.setParams({"limits/time": limit, "limits/gap": gap})
@@ -47,20 +46,18 @@ def _scip(S: np.ndarray, q: float, rho: float, gap: float, limit: float) -> tupl
     return model.getPrimalbound(), model.getDualbound()
 
 
-def _gurobi(S: np.ndarray, q: float, rho: float, gap: float, limit: float) -> tuple[float, float]:
+def _gurobi(state: State, gap: float, limit: float) -> tuple[float, float]:
     import gurobipy as gp
 
     options = {"OutputFlag": 0, "Threads": 1, "TimeLimit": limit, "MIPGap": gap}
     with gp.Env(params=options) as env, gp.Model(env=env) as model:
-        objective = _state(
-            S, q, rho, lambda lb, ub, kind: model.addVar(lb, ub, 0, kind), model.addConstr
-        )
+        objective = state(lambda lb, ub, kind: model.addVar(lb, ub, 0, kind), model.addConstr)
         model.setObjective(objective, gp.GRB.MAXIMIZE)
         model.optimize()
         return model.ObjVal if model.SolCount else -np.inf, model.ObjBound
 
 
-_PEERS: dict[str, tuple[str, Peer]] = {
+PEERS: dict[str, tuple[str, Peer]] = {
     "SCIP": ("pyscipopt", _scip),
     "Gurobi": ("gurobipy", _gurobi),
 }
@@ -68,7 +65,7 @@ _PEERS: dict[str, tuple[str, Peer]] = {
 
 def run(context: Context) -> list[Table]:
     """Time the mixed-integer and the ℓq model on each peer that is installed."""
-    peers = {name: peer for name, (module, peer) in _PEERS.items() if find_spec(module)}
+    peers = {name: peer for name, (module, peer) in PEERS.items() if find_spec(module)}
     pitprops = cs.datasets.pitprops().to_numpy()
     factors = np.corrcoef(factor_data(200, 30), rowvar=False)
     counts = [
@@ -105,7 +102,7 @@ def _table(
             "gap": solution.gap,
         }
         for peer_name, peer in peers.items():
-            theirs, (value, bound) = timed(partial(peer, S, q, rho, gap, limit), 1)
+            theirs, (value, bound) = timed(partial(peer, partial(_state, S, q, rho), gap, limit), 1)
             row |= {peer_name: theirs, f"{peer_name}'s gap": (bound - value) / abs(bound)}
         rows.append(row)
     method = (
