@@ -48,6 +48,8 @@ class FittedModel:
         The parameters of `SparsePCA` that state the same problem.
     total_bound : float or None
         Kept only once the covariance is gone, as it takes work.
+    whole : dict or None
+        The `gap` and `status` of the whole set, after the search for the best one.
     """
 
     scorer: Scorer
@@ -55,6 +57,7 @@ class FittedModel:
     facts: dict[str, list[Any]]
     settings: dict[str, Any]
     total_bound: float | None = None
+    whole: dict[str, Any] | None = None
 
     @classmethod
     def of(cls, result: "Components") -> Self:
@@ -62,7 +65,8 @@ class FittedModel:
         scorer = Scorer.of(
             result.covariance, result.sample, result.loadings, allowed_in_some(result)
         )
-        return cls(scorer, result.correlations, _facts(result), _settings(result))
+        whole = {"gap": result.gap, "status": str(result.status)} if result.whole else None
+        return cls(scorer, result.correlations, _facts(result), _settings(result), None, whole)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -97,7 +101,7 @@ class FittedModel:
         scorer, sample = self.scorer, self.scorer.sample
         header = {"format": FORMAT, "version": VERSION, "names": self.names, "rows": sample.n}
         header["weighted"] = sample.is_weighted
-        header |= {"settings": self.settings, "summary": self.facts}
+        header |= {"settings": self.settings, "summary": self.facts, "whole_set": self.whole}
         arrays: dict[str, Any] = {
             "header": json.dumps(header | {"total_bound": total_bound}),
             "mean": sample.mean,
@@ -161,7 +165,9 @@ class FittedModel:
         sample = Sample(int(header["rows"]), floats("mean", p), divisor, missing, *how)
         scorer = Scorer(names, sample, floats("variances", p), W, needed, among)
         bound = float(header["total_bound"])
-        return cls(scorer, floats("correlations", m, p), facts, settings, bound)
+        if whole := header.get("whole_set"):
+            whole = {"gap": float(whole["gap"]), "status": str(whole["status"])}
+        return cls(scorer, floats("correlations", m, p), facts, settings, bound, whole)
 
 
 def _facts(result: "Components") -> dict[str, list[Any]]:

@@ -11,12 +11,11 @@ from numpy.typing import ArrayLike
 from cvxspca.api.components import own_covariance, solve_components
 from cvxspca.base.errors import InputError
 from cvxspca.components.model import FittedModel
-from cvxspca.components.plan import Budgets, Counts
+from cvxspca.components.plan import Budgets, Counts, VariablesEach, excluded_from_all
 from cvxspca.covariance import Covariance, Missing, Observations, as_covariance, as_numbers, checks
 from cvxspca.estimators.base import Decomposition
 from cvxspca.estimators.time_limit import TimeLimit, seconds
 from cvxspca.estimators.warm_start import following, last_loadings
-from cvxspca.problem import Variables
 
 _DEFAULT_K = 5
 
@@ -64,6 +63,11 @@ class SparsePCA(Decomposition):
     result_ : Components
         All of the above, with other measures of variance. It prints as a report. A pickle leaves
         it and `covariance_` out if there are more than 500 variables.
+    total_bound_ : float
+        The most variance that any set as sparse explains.
+    gap_, status_ : float and str, or None
+        With the deflation "orthogonal" or "disjoint", what is proven about the whole set. Its
+        proof is ``result_.certificate``.
     mean_, scale_ : ndarray of shape (p,)
     n_components_, n_features_in_ : int
     feature_names_in_ : ndarray of str
@@ -94,8 +98,8 @@ class SparsePCA(Decomposition):
         missing: Missing = "error",
         deflation: str | None = None,
         refine: bool = True,
-        include: Variables = None,
-        exclude: Variables = None,
+        include: VariablesEach = None,
+        exclude: VariablesEach = None,
         nonnegative: bool = False,
         warm_start: bool = False,
         gap: float | None = None,
@@ -186,11 +190,14 @@ class SparsePCA(Decomposition):
         if self.covariance == "empirical" and not isinstance(X, Covariance):
             data = self._observed(X, True, weights)
             _require_observations(data, getattr(X, "index", ()))
-            options = {name: getattr(self, name) for name in ("center", "missing", "exclude")}
+            options = {name: getattr(self, name) for name in ("center", "missing")}
+            options["exclude"] = excluded_from_all(self.exclude)
             return Covariance.from_data(data, self.standardize, **options)
         if weights is not None:
             raise InputError("sample_weight needs the observations, not their covariance")
-        given = (as_covariance if self.standardize else own_covariance)(X, self.exclude)
+        given = (as_covariance if self.standardize else own_covariance)(
+            X, excluded_from_all(self.exclude)
+        )
         self._note_names(given.names)
         if self.missing != "error" and given.origin.missing != "pairwise":
             given = given.allowing(self.missing)

@@ -91,7 +91,7 @@ def bootstrap(
     data = Observations.of(X, sample_weight).in_memory()
     result.model.scorer.columns_of(data, np.arange(0))  # refuses other columns
     fitted = result.sample
-    data = data.without_undefined(result.plan.problems[0].exclude, fitted.missing)
+    data = data.without_undefined(result.plan.excluded, fitted.missing)
     resampler = Resampler(data, result.names, fitted.standardize, fitted.missing, fitted.center)
     task = partial(_chosen, result.plan, result.loadings, data.usable(fitted.missing))
     generators = np.random.default_rng(random_state).spawn(count)

@@ -12,7 +12,7 @@ from cvxspca.base.arrays import Floats, Ints
 from cvxspca.base.errors import InputError
 from cvxspca.components.model import component_labels
 from cvxspca.plot.canvas import label, name_ticks, panels
-from cvxspca.plot.subject import fitted, titles
+from cvxspca.plot.subject import fitted, titles, verdict
 from cvxspca.solution import Solution
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ def loadings(model: Any, ax: Axes | None = None) -> Axes:
     """Draw every non-zero loading as a named bar, in one panel a component.
 
     If a component has more than 150 variables, the loadings are drawn against the variables'
-    positions instead.
+    positions instead. For an orthogonal or disjoint set, the title says what is proven about it.
 
     Parameters
     ----------
@@ -49,12 +49,18 @@ def loadings(model: Any, ax: Axes | None = None) -> Axes:
     """
     if isinstance(model, Solution):
         W = np.atleast_2d(getattr(model, "components", model.loadings))
-        names, heads = model.names, list(component_labels(len(W)))
+        names, heads, title = model.names, list(component_labels(len(W))), None
     else:
         model = fitted(model)
-        W, names, heads = model.loadings, model.names, titles(model)
-    if np.count_nonzero(W, axis=1).max() > _MOST_BARS:
-        return _stems(ax, W, heads)
+        W, names, heads, title = model.loadings, model.names, titles(model), verdict(model)
+    are_many = np.count_nonzero(W, axis=1).max() > _MOST_BARS
+    first = _stems(ax, W, heads) if are_many else _named_loadings(ax, W, names, heads)
+    if title and ax is None:  # the title of a caller's own figure is theirs
+        first.figure.suptitle(title, fontsize="medium")
+    return first
+
+
+def _named_loadings(ax: Axes | None, W: Floats, names: Sequence[str], heads: list[str]) -> Axes:
     shown = [b.nonzero()[0][np.argsort(-b[b != 0], kind="stable")] for b in W]
     drawn = _bars(ax, W, shown, names, heads, [_CHOSEN] * len(W))
     for panel in drawn:
