@@ -27,38 +27,57 @@ nav:
   - Using it:
       - tutorial.md
       - choosing.md
-      - command-line.md
-      - files.md
       - components.md
       - estimators.md
+      - saved-models.md
       - plots.md
+      - command-line.md
+      - files.md
+      - verifying.md
       - scaling.md
-  - Methods:
+  - Guides:
+      - guides/genes.md
+      - guides/economic-series.md
+      - guides/questionnaire.md
+      - guides/prediction.md
+  - The convex side:
       - mathematics.md
       - relaxations.md
       - solvers.md
-      - algorithms/sdp.md
+      - theory.md
+  - Algorithms:
       - algorithms/cardinality.md
       - algorithms/lq.md
       - algorithms/components.md
-      - theory.md
-  - Certificates:
+      - algorithms/sets.md
+      - algorithms/sdp.md
+      - algorithms/extensions.md
+      - algorithms/first_order.md
+  - The proofs:
       - certificates/index.md
+      - certificates/file.md
       - certificates/cardinality.md
       - certificates/lq.md
       - certificates/threshold.md
       - certificates/lifted.md
       - certificates/deflation.md
+      - certificates/sets.md
+      - certificates/exact.md
   - Benchmarks:
       - benchmarks/index.md
       - benchmarks/cardinality.md
       - benchmarks/lq.md
       - benchmarks/global_solvers.md
+      - benchmarks/sets.md
       - benchmarks/sdp.md
       - benchmarks/relaxations.md
       - benchmarks/estimators.md
+      - benchmarks/verification.md
       - benchmarks/command_line.md
+      - benchmarks/inputs.md
+      - benchmarks/formats.md
       - benchmarks/scaling.md
       - benchmarks/simulation.md
+  - bibliography.md
   - api.md
   - development.md
