@@ -125,15 +125,64 @@ def _wide(sizes):
     return Table("Wide data", method, rows, {})
 
 
+def _relax_seconds(S, arguments):
+    """Return the time and the rank. Release 0.1.0 runs this too."""
+    cs.relax(S, **arguments)
+    seconds, relaxed = timed(partial(cs.relax, S, **arguments), budget=0.3)
+    _verified_gap(S, relaxed)
+    return seconds, relaxed.rank
+
+
+def _against_release(context, title, method, cases):
+    rows = []
+    for name, S, arguments in cases:
+        seconds, rank = _relax_seconds(S, arguments)
+        before, _ = context.released(_relax_seconds, S, arguments)
+        row = {
+            "matrix": name,
+            "p": len(S),
+            "k or penalty": arguments.get("k", arguments.get("penalty")),
+        }
+        rows.append(
+            row | {"rank": rank, "now": seconds, "0.1.0": before, "ratio": before / seconds}
+        )
+    mean = statistics.geometric_mean(row["ratio"] for row in rows)
+    headline = f"relax, {title.replace('`', '')}, against release 0.1.0"
+    method = (
+        f"{method} Each matrix is scaled to a largest entry of 1. The mean is geometric.".strip()
+    )
+    return Table(f"{title}, against release 0.1.0", method, rows, {headline: mean})
+
+
+def _release_tables(context):
+    matrices = [
+        (name, S / np.abs(S).max()) for name, S in context.matrices().items() if 60 <= len(S) <= 500
+    ]
+    samples = noise_matrix(150, 70 if context.quick else 150)
+    noise = ("noise", samples / np.abs(samples).max())
+    fantope = {"relaxation": "fantope", "penalty": 0.3, "n_components": 3}
+    budgets = [(*matrix, {"k": k}) for matrix in [*matrices, noise] for k in (3, 6, 12)]
+    groups = {
+        "`fantope` with 3 components": ("", [(*matrix, fantope) for matrix in matrices]),
+        "`basic` past rank one": (
+            "These are the cases among k = 3, 6 and 12 in which X has rank 2 or more.",
+            [(name, S, stated) for name, S, stated in budgets if cs.relax(S, **stated).rank > 1],
+        ),
+        "`basic` with SCS": ("", [(*matrix, {"k": 10, "solver": "SCS"}) for matrix in matrices]),
+    }
+    return [_against_release(context, title, *group) for title, group in groups.items() if group[1]]
+
+
 def run(context: Context) -> list[Table]:
     """Measure every table."""
-    smallest, largest, cap = (50, 120, 2) if context.quick else (200, np.inf, 40)
+    smallest, largest, cap = (50, 120, 2) if context.quick else (200, np.inf, 10)
     matrices = {name: S for name, S in context.matrices().items() if smallest <= len(S) <= largest}
     name = "stocks" if "stocks" in matrices else next(iter(matrices))
     return [
         _structured(matrices, cap),
         _noise(60 if context.quick else 300, cap),
         _fantope(name, matrices[name], cap),
+        *(_release_tables(context) if context.release else ()),
         _paths(name, matrices[name]),
         _wide((2000,) if context.quick else (5000, 50_000)),
     ]

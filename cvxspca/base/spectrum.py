@@ -1,6 +1,8 @@
 """Estimates of leading eigenpairs. No bound rests on them."""
 
 from collections.abc import Callable
+from functools import cache, lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -28,7 +30,7 @@ def top_eigenvector(product: Callable[[Floats], Floats], p: int, scale: float) -
 
 
 def _is_small(M: Floats, count: int, depth: int) -> bool:
-    return len(M) < 30 + 2 * count * depth
+    return len(M) < 4 + 1.5 * count * depth
 
 
 def leading_values(M: Floats, guess: Floats, count: int, depth: int) -> Floats:
@@ -57,18 +59,51 @@ def leading(
         return values[::-1].astype(float), vectors[:, ::-1].astype(float)
     block = guess[:, :count]
     if missing := count - block.shape[1]:
-        block = np.hstack([block, np.random.default_rng(count).standard_normal((size, missing))])
+        block = np.hstack([block, _noise(size, count)[:, -missing:]])
+    if depth == 2:  # the inner step of iterations, which is quickest in the fewest calls
+        basis = _orthonormal(np.concatenate([block, M @ block], axis=1)).T
+        return _ritz_pairs(basis, (M @ basis.T).T, count)
     basis, image = np.empty((2, count * depth, size))
     for start in range(0, count * depth, count):
         done, rows = basis[:start], slice(start, start + count)
-        block = np.linalg.qr(block - done.T @ (done @ block))[0]
-        if start and np.abs(overlap := done @ block).max() > 1e-12:
-            block = np.linalg.qr(block - done.T @ overlap)[0]
-            if np.abs(done @ block).max() > 1e-12:  # the space is invariant already
-                basis, image = done, image[:start]
-                break
+        block = _continued(done, block) if start else _orthonormal(block)
         basis[rows] = block.T
-        image[rows] = basis[rows] @ M
-        block = image[rows].T
-    values, mixes = np.linalg.eigh(basis @ image.T)
-    return values[: -count - 1 : -1], basis.T @ mixes[:, : -count - 1 : -1]
+        block = np.matmul(M, block, out=image[rows].T)
+    return _ritz_pairs(basis, image, count)
+
+
+def _ritz_pairs(basis: Floats, image: Floats, count: int) -> tuple[Floats, Floats]:
+    negated, mixes, _ = _lapack().dsyevd(-(basis @ image.T))
+    return -negated[:count], basis.T @ mixes[:, :count]
+
+
+def _continued(done: Floats, block: Floats) -> Floats:
+    """Return orthonormal columns for what the block adds to the orthonormal rows `done`."""
+    for attempt in range(4):
+        overlap = done @ block
+        block = block - done.T @ overlap
+        if attempt and np.vdot(overlap, overlap) < 1e-14:
+            break
+        if attempt == 1 and np.vdot(overlap, overlap) > 0.5:  # a column added nothing
+            block += 1e-10 * np.random.default_rng(len(done)).standard_normal(block.shape)
+        block = _orthonormal(block)
+    return block
+
+
+@lru_cache(maxsize=8)
+def _noise(rows: int, columns: int) -> Floats:
+    return np.random.default_rng(columns).standard_normal((rows, columns))
+
+
+@cache
+def _lapack() -> Any:
+    from scipy.linalg import lapack
+
+    return lapack
+
+
+def _orthonormal(block: Floats) -> Floats:
+    """Return Q of a QR factorisation. On a thin block, NumPy's wrapper takes most of the time."""
+    lapack = _lapack()
+    Q: Floats = lapack.dorgqr(*lapack.dgeqrf(block)[:2], overwrite_a=True)[0]
+    return Q

@@ -128,13 +128,18 @@ def _subspaces(covariance: Covariance, vectors: Floats) -> list[Floats]:
     What remains may fall into groups of variables. Each group gets its own principal axes, so that
     components on separate variables stay apart.
     """
+    from scipy.sparse import csr_array
     from scipy.sparse.csgraph import connected_components
 
     used = np.flatnonzero(vectors.any(axis=0))
     projector = np.abs(vectors[:, used].T @ vectors[:, used])
-    bases = []
+    bases, together = [], np.zeros(projector.shape, bool)
     for cut in _PROJECTOR_CUTS:
-        groups = connected_components(projector > cut, directed=False)[1]
+        links = projector > cut
+        if together.any() and not (links & ~together).any():  # the same groups as at the last cut
+            continue
+        groups = connected_components(csr_array(links.astype(float)), connection="strong")[1]
+        together = groups[:, None] == groups
         dimensions = np.bincount(groups, weights=projector.diagonal()).round().astype(int)
         if dimensions.sum() == len(vectors):
             axes = [
@@ -142,8 +147,6 @@ def _subspaces(covariance: Covariance, vectors: Floats) -> list[Floats]:
                 for group in np.flatnonzero(dimensions)
             ]
             bases.append(np.array(sorted(np.vstack(axes), key=covariance.variance, reverse=True)))
-        if not groups.any():  # one group, and so it is at every lower cut
-            break
     return bases
 
 

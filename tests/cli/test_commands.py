@@ -152,7 +152,8 @@ def test_a_solvers_log_stays_out_of_the_json(shell):
 
 
 def test_compare_goes_on_past_a_row_that_fails(shell):
-    line = "compare pitprops -k 3,5 -r basic,perspective --solvers native -o table.xlsx --plot table.png"
+    line = "compare pitprops -k 3,5 -r basic,perspective --solvers native"
+    line += " -o table.xlsx --plot table.png"
     rows = shell.json(line)["rows"]
     assert [(row["k"], row["status"]) for row in rows] == [
         (k, status) for k in (3, 5) for status in ("solved", "failed")

@@ -221,6 +221,20 @@ def test_a_useless_inner_solver_is_not_covered_up(pitprops, problem):
     assert problem == basic(13, 1) or outcome.proof.bound - value > 0.01
 
 
+def test_inner_solver_sees_only_the_support_where_the_proof_needs_every_variable():
+    X, sizes = np.random.default_rng(200).standard_normal((200, 200)), []
+    for j in range(1, 200):
+        X[:, j] = 0.7 * X[:, j - 1] + 0.71 * X[:, j]
+    S, problem = np.corrcoef(X, rowvar=False), basic(200, 5)
+
+    def inner(block, tolerance, monitor):
+        sizes.append(len(block))
+        return textbook(block, problem)[1:]
+
+    assert optimum(S, problem, inner=inner) == pytest.approx(optimum(S, problem), rel=2e-4)
+    assert 0 < max(sizes) <= 20
+
+
 @pytest.mark.filterwarnings("error")
 def test_inner_solver_on_a_zero_matrix():
     assert optimum(np.zeros((3, 3)), basic(3, 2), inner=lambda block, *_: (block, block)) == 0

@@ -11,28 +11,30 @@ class Anderson:
     """Mix the last few iterates so as to cancel their residuals."""
 
     def __init__(self, start: Floats) -> None:
-        self._input = start.copy()
-        self._last: tuple[Floats, Floats, float] | None = None
-        # Differences between successive outputs and residuals need few digits.
+        self._input, self._output = start.copy(), np.empty_like(start)
+        # Residuals, and differences between successive outputs and residuals, need few digits.
+        self._residual, self._last_residual = np.empty((2, len(start)), np.float32)
         self._outputs, self._residuals = np.empty((2, _MEMORY, len(start)), np.float32)
-        self._stored = 0
+        self._gram = np.zeros((_MEMORY, _MEMORY))
+        self._stored, self._norm = -1, 0.0  # no difference exists until there are two outputs
 
     def extrapolate(self, z: Floats) -> None:
         """Replace z, the map's output for the last input, by the next input."""
-        output, residual = z.copy(), z - self._input
-        norm = float(np.linalg.norm(residual))
-        if self._last and self._stored and norm > 1.5 * self._last[2]:
-            z[:] = self._last[0]  # the last mixture did harm, so take it back
-            self._last, self._stored = None, 0
+        self._residual, self._last_residual = self._last_residual, self._residual
+        residual = np.subtract(z, self._input, out=self._residual)
+        norm = float(residual @ residual) ** 0.5
+        if self._stored > 0 and norm > 1.5 * self._norm:
+            z[:], self._stored = self._output, -1  # the last mixture did harm, so take it back
+        elif self._stored < 0:
+            self._output[:], self._stored = z, 0
         else:
-            if self._last:
-                self._outputs[self._stored % _MEMORY] = output - self._last[0]
-                self._residuals[self._stored % _MEMORY] = residual - self._last[1]
-                self._stored += 1
-                R = self._residuals[: self._stored]
-                gram = (R @ R.T).astype(float)
-                gram += (1e-6 * (gram.trace() + len(R) * norm**2) + 1e-30) * np.eye(len(R))
-                mix = np.linalg.solve(gram, R @ residual.astype(np.float32))
-                z -= mix.astype(np.float32) @ self._outputs[: len(R)]
-            self._last = output, residual, norm
-        self._input[:] = z
+            slot, count = self._stored % _MEMORY, min(self._stored + 1, _MEMORY)
+            np.subtract(z, self._output, out=self._outputs[slot])
+            np.subtract(residual, self._last_residual, out=self._residuals[slot])
+            self._output[:], self._stored = z, self._stored + 1
+            R, gram = self._residuals[:count], self._gram[:count, :count]
+            gram[slot] = gram[:, slot] = R @ R[slot]
+            ridge = 1e-6 * (gram.trace() + count * norm**2) + 1e-30
+            mix = np.linalg.solve(gram + ridge * np.eye(count), R @ residual)
+            z -= np.matmul(mix.astype(np.float32), self._outputs[:count], out=self._last_residual)
+        self._input[:], self._norm = z, norm

@@ -1,7 +1,7 @@
 """The native solver: ADMM between the Fantope and the ℓ1 term, on one working set.
 
 Its state is Z = Y + U / step, from which soft thresholding recovers both the sparse iterate Y and
-the dual matrix U. Where X has more than a few eigenvalues its diagonal is very uneven, and the
+the dual matrix U. Where X has many eigenvalues its diagonal is very uneven, and the
 iteration runs on X_ij / (s_i s_j) instead, with scales s that even it out.
 """
 
@@ -15,28 +15,36 @@ from cvxspca.base.jit import kernel
 from cvxspca.base.spectrum import SPARE, leading, leading_values
 from cvxspca.sdp.admm.anderson import Anderson
 from cvxspca.sdp.admm.projections import fantope_factor, fantope_weights, find_shift
+from cvxspca.sdp.admm.tangent import Tangent, tangent_will_do
 from cvxspca.sdp.working_sets.l1_program import L1Point, L1Program
 
 _RELAXATION = 1.8
 _CHECK_EVERY = 10
-_ACCELERATE_AFTER = 20
+_ACCELERATE_AFTER = 10
 _ACCELERATE_UP_TO = 2000  # variables: the history takes as much memory as eight matrices
+_SCALED_FROM = 12  # the rank: below it, Krylov spaces are used, and scales would slow them
 _PATIENCE = 1000  # iterations in which the gap may fail to shrink
 
 
 @kernel
-def _reflect(Z: Floats, radii: Floats, shift: float, pull: Floats, W: Floats) -> None:
-    """Set W = Y − U + pull, where U is Z clipped to ±shift radii and Y = Z − U."""
+def _reflect(
+    Z: Floats, scales: Floats, shift: float, pull: Floats, price: float, W: Floats
+) -> None:
+    """Set W = Y − U + pull − price Diag(s²), with U_ij = Z_ij clipped to ±shift s_i s_j."""
     for i in range(len(Z)):
-        W[i] = Z[i] - 2 * min(max(Z[i], -shift * radii[i]), shift * radii[i]) + pull[i]
+        for j in range(len(Z)):
+            reach = shift * scales[i] * scales[j]
+            W[i, j] = Z[i, j] - 2 * min(max(Z[i, j], -reach), reach) + pull[i, j]
+        W[i, i] -= price * scales[i] * scales[i]
 
 
 @kernel
-def _advance(Z: Floats, radii: Floats, shift: float, X: Floats) -> None:
-    """Move Z along X − Y."""
+def _advance(Z: Floats, scales: Floats, shift: float, X: Floats) -> None:
+    """Move Z along X − Y, where Y = Z − U."""
     for i in range(len(Z)):
-        U = min(max(Z[i], -shift * radii[i]), shift * radii[i])
-        Z[i] += _RELAXATION * (X[i] - Z[i] + U)
+        for j in range(len(Z)):
+            reach = shift * scales[i] * scales[j]
+            Z[i, j] += _RELAXATION * (X[i, j] - Z[i, j] + min(max(Z[i, j], -reach), reach))
 
 
 class Admm:
@@ -53,13 +61,19 @@ class Admm:
         self.best_X = replace(start, active=active, X=X)
         self.bold = True  # until progress slows, take shortcuts that no proof of convergence covers
         self.coarse_gap = 3e-5 * np.abs(S).max()  # above this, single precision is enough
+        self.Z, self.radii, self.pull, self._work = np.empty((4, *S.shape))
         self.iterations, self.next_tuning, self.gap = 0, 0, np.inf
         self._restart(X, U, step, np.ones(len(S)))
 
     def _restart(self, Y: Floats, U: Floats, step: float, scales: Floats) -> None:
-        self.step, self.scales, self.radii = step, scales, np.outer(scales, scales)
-        self.Z = Y / self.radii + U * self.radii / step
-        self.pull = self.S * self.radii / step
+        self.step, self.scales, self.is_scaled = step, scales, bool((scales != 1).any())
+        np.outer(scales, scales, out=self.radii)
+        np.divide(self.radii, step, out=self._work)
+        np.multiply(self.S, self._work, out=self.pull)
+        np.divide(Y, self.radii, out=self.Z)
+        self._work *= U
+        self.Z += self._work
+        self._tangent: tuple[Tangent, Floats] | None = None
         slow = self.iterations >= _ACCELERATE_AFTER and len(Y) <= _ACCELERATE_UP_TO
         self.anderson = Anderson(self.Z.ravel()) if slow else None
         self._update_level()
@@ -71,39 +85,62 @@ class Admm:
             self.level = self.step * find_shift(Z, radii, budget, np.inf, 0.0, np.inf, guess)
 
     def _iterate(self, depth: int) -> None:
-        state = self.Z.ravel(), self.radii.ravel(), self.level / self.step
-        W, squares = np.empty_like(self.Z), self.scales**2
-        _reflect(*state, self.pull.ravel(), W.ravel())
-        W.ravel()[:: len(W) + 1] -= self.trace_price / self.step * squares
-        count, coarse = len(self.weights) + SPARE, self.bold and self.gap > self.coarse_gap
-        values, self.vectors = leading(W, self.vectors, count, depth, coarse)
-        # With equal scales this is the projection on the Fantope. Otherwise it becomes that as
-        # Newton steps, damped for the turning of the eigenvectors, find the price of the trace.
-        costs = squares @ self.vectors**2 if self.program.d == 1 else np.ones(len(values))
-        weights, shift = fantope_weights(values, self.program.d, costs)
-        self.weights = weights[: np.flatnonzero(weights)[-1] + 1]
-        V = self.vectors[:, : len(self.weights)]
-        damping = ((squares @ V**2) ** 2).sum() / (squares**2 @ V**2).sum()
-        self.trace_price += damping * shift * self.step
-        _advance(*state, np.matmul(V * self.weights, V.T.copy(), out=W).ravel())
+        state, W = (self.Z, self.scales, self.level / self.step), self._work
+        _reflect(*state, self.pull, self.trace_price / self.step, W)
+        if self._tangent and tangent_will_do(self.iterations, len(W)):
+            X, shift = self._extrapolated(W, *self._tangent)
+        else:
+            X, shift = self._projected(W, depth)
+        self.trace_price += shift * self.step
+        _advance(*state, X)
         self.iterations += 1
         if self.anderson and self.iterations % 2 == 0:
             self.anderson.extrapolate(self.Z.ravel())
         self._update_level()
 
-    def _split(self) -> tuple[Floats, Floats]:
-        """Return Y and U without the scales."""
-        reach = self.level / self.step * self.radii
-        clipped = self.Z.clip(-reach, reach)
-        return (self.Z - clipped) * self.radii, clipped * self.step / self.radii
+    def _projected(self, W: Floats, depth: int) -> tuple[Floats, float]:
+        """Return the projection on the Fantope, and the change in the price of the trace.
+
+        With scales it is approximate, until Newton steps, damped for the turning of the
+        eigenvectors, have found that price.
+        """
+        count, coarse = len(self.weights) + SPARE, self.bold and self.gap > self.coarse_gap
+        depth = len(W) if self.is_scaled and 8 * count > len(W) else depth
+        values, self.vectors = leading(W, self.vectors, count, depth, coarse)
+        squares = self.scales**2
+        costs = squares @ self.vectors**2 if self.is_scaled else squares[: len(values)]
+        weights, shift = fantope_weights(values, self.program.d, costs)
+        self.weights = weights[: weights.nonzero()[0][-1] + 1]
+        V, self._tangent = self.vectors[:, : len(self.weights)], None
+        if self.is_scaled:
+            if coarse and len(values) == len(W) and tangent_will_do(self.iterations + 1, len(W)):
+                moved = np.append(self.weights, (values - shift * costs)[V.shape[1] :].clip(max=0))
+                tangent = Tangent(moved, self.vectors)
+                self._tangent = tangent, tangent(np.diag(squares))
+            shift *= (costs[: V.shape[1]] ** 2).sum() / (squares**2 @ V**2).sum()
+        return np.matmul(V * self.weights, V.T, out=W), shift
+
+    def _extrapolated(self, W: Floats, tangent: Tangent, per_shift: Floats) -> tuple[Floats, float]:
+        """Do the same without eigenvalues, given how X falls as the price rises."""
+        X, squares = tangent(W), self.scales**2
+        shift = float((X.diagonal() @ squares - 1) / (per_shift.diagonal() @ squares))
+        return X - shift * per_shift, shift
+
+    def _dual(self) -> Floats:
+        """Return U, without the scales."""
+        U: Floats = self.Z * self.step
+        if self.is_scaled:
+            U /= self.radii
+        return U.clip(-self.level, self.level, out=U)
 
     def _measure(self, depth: int) -> tuple[L1Point, float, float]:
         """Return a feasible point, and the shares of its gap that are due to X and to U."""
-        program, rank, (Y, U) = self.program, len(self.weights), self._split()
+        program, rank = self.program, len(self.weights)
         V = self.vectors[:, :rank] * self.scales[:, None]
-        factor = fantope_factor(V, self.weights, program.d, keep=Y.diagonal() > 0)
-        point = program.point(self.active, self.S, factor, U, self.level)
-        M = self.S - point.U
+        used = self.Z.diagonal() > self.level / self.step * self.scales**2  # where Y_ii > 0
+        factor = fantope_factor(V, self.weights, program.d, used)
+        point = program.point(self.active, self.S, factor, self._dual(), self.level)
+        M = np.subtract(self.S, point.U, out=self._work)
         bound = program.bound(leading_values(M, self.vectors, rank + SPARE, depth), self.level)
         lagrangian = float(np.vdot(M @ V, V * self.weights)) + program.budget * self.level
         return point, lagrangian - point.value, bound - lagrangian
@@ -115,27 +152,29 @@ class Admm:
         change = min(max(0.5, (max(primal, floor) / max(dual, floor)) ** 0.5), 4.0)
         scales = np.ones(len(self.S))
         # With several components, scales would not preserve X ⪯ I.
-        if self.bold and self.program.d == 1 and len(self.weights) >= 4:
+        if self.bold and self.program.d == 1 and len(self.weights) >= _SCALED_FROM:
             diagonal = point.X.diagonal()
             scales = (diagonal / (diagonal @ diagonal) + 1e-3) ** 0.3
-        self._restart(*self._split(), self.step * change, scales)
+        U = self._dual()
+        Y = (self.Z - U * self.radii / self.step) * self.radii
+        self._restart(Y, U, self.step * change, scales)
 
-    def run(self, tolerance: float, monitor: Monitor) -> tuple[L1Point, bool]:
-        """Return the best X with the best U, and whether their gap is within the tolerance."""
+    def run(self, tolerance: float, relative: float, monitor: Monitor) -> tuple[L1Point, bool]:
+        """Return the best X with the best U, and whether their gap is within either tolerance."""
         # To be asked for what seems done already means that Krylov spaces missed an eigenvector.
         exact = len(self.S) if self.gap <= tolerance else 0
         best_U, bound = None, np.inf
         milestone, reached = np.inf, self.iterations
         while True:
             for turn in range(_CHECK_EVERY):
-                self._iterate(depth=2 if turn and self.bold else exact or 8)
+                self._iterate(depth=2 if turn and self.bold else exact or 4)
                 if monitor.stop:
                     break
-            point, primal, dual = self._measure(depth=exact or 4)
+            point, primal, dual = self._measure(depth=exact or 3)
             self.best_X = best_X = max(point, self.best_X, key=lambda found: found.value)
             if best_U is None or point.value + primal + dual < bound:
                 best_U, bound = point, point.value + primal + dual
-            self.gap = bound - best_X.value
+            self.gap, tolerance = bound - best_X.value, max(tolerance, relative * best_X.value)
             if self.gap < 0.9 * milestone:
                 milestone, reached = self.gap, self.iterations
             waited = self.iterations - reached

@@ -35,12 +35,12 @@ def find_shift(
 def fantope_weights(eigenvalues: Floats, d: int, costs: Floats) -> tuple[Floats, float]:
     """Return x = eigenvalues − t costs, clipped so that costs @ x = d and x ≤ 1 if d > 1, and t."""
     # Moving the d-th ratio to `reach` leaves t in [0, reach + 1], at any scale of the eigenvalues.
-    reach = float(1 / costs.min() ** 2)
-    origin = np.sort(eigenvalues / costs)[-d] - reach
+    reach = 1 / min(costs.tolist()) ** 2
+    origin = sorted((eigenvalues / costs).tolist())[-d] - reach
     moved = np.maximum(eigenvalues - origin * costs, 0)
     cap = 1.0 if d > 1 else np.inf
     shift = find_shift(moved, costs, float(d), cap, 0.0, reach + 1, 0.0)
-    return (moved - shift * costs).clip(0, cap), float(origin + shift)
+    return np.minimum(np.maximum(moved - shift * costs, 0.0), cap), origin + shift
 
 
 def fantope_factor(vectors: Floats, weights: Floats, d: int, keep: Bools) -> Floats:

@@ -32,7 +32,8 @@ class _Spartrahedron:
             return np.diag(X.diagonal())
         scales = (X.diagonal() + 1e-12) ** 0.25
         radii = np.outer(scales, scales)
-        shortfall = np.abs(self._positive(-self.pattern * X / radii, coarse=False)) * radii
+        exactly = PositivePart(len(X), depth=len(X))
+        shortfall = np.abs(exactly(-self.pattern * X / radii, coarse=False)) * radii
         return np.asarray(X + np.diag(shortfall @ scales / scales / self.pattern.diagonal()))
 
     def arrays(self, dual: Floats) -> dict[str, Any]:

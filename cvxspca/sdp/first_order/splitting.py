@@ -13,6 +13,7 @@ from cvxspca.base.arrays import Floats
 from cvxspca.base.clock import Monitor
 from cvxspca.base.spectrum import SPARE, leading, leading_values, top_eigenvector
 from cvxspca.sdp.admm.anderson import Anderson
+from cvxspca.sdp.admm.tangent import Tangent, tangent_will_do
 from cvxspca.sdp.first_order.rounds import Round
 
 _RELAXATION = 1.7
@@ -44,13 +45,21 @@ class PositivePart:
 
     def __init__(self, p: int, depth: int) -> None:
         self.vectors, self.rank, self._depth = np.zeros((p, 0)), 1, depth
+        self._calls = -1
+        self._tangent: Tangent | None = None
 
     def __call__(self, M: Floats, coarse: bool, unit_trace: bool = False) -> Floats:
         """Return the projection, which is an estimate if `coarse`."""
+        self._calls += 1
+        # Tuning comes between rounds, and changes the matrix at a stroke.
+        if self._tangent and tangent_will_do(self._calls, len(M)) and self._calls % _ROUND:
+            return self._tangent(M)
         count, depth = self.rank + self.rank // 4 + SPARE, self._depth if coarse else len(M)
         values, self.vectors = leading(M, self.vectors, count, depth, coarse)
         if unit_trace:
             values = values - ((values.cumsum() - 1) / np.arange(1, len(values) + 1)).max()
+        is_whole = coarse and not unit_trace and len(values) == len(M)
+        self._tangent = Tangent(values, self.vectors) if is_whole else None
         self.rank = int(np.count_nonzero(values > 0))
         factor = self.vectors[:, : self.rank] * np.sqrt(values[: self.rank])
         return factor @ factor.T

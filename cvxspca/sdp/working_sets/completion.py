@@ -37,11 +37,12 @@ def _fit_row(
     The minimiser is the box's nearest point to some V'θ. Barzilai–Borwein steps find θ.
     """
     m, theta, slope = work[0], work[1], work[2]
-    theta[:] = 0.0
-    slope[:] = 0.0
+    for i in range(len(V)):
+        theta[i], slope[i] = 0.0, 0.0
     least, step = np.inf, 0.5
     for turn in range(steps):
-        m[:] = 0.0
+        for j in range(len(s)):
+            m[j] = 0.0
         for i in range(len(V)):
             for j in range(len(s)):
                 m[j] += theta[i] * V[i, j]
@@ -75,10 +76,9 @@ def _fit_row(
 
 @kernel
 def _fit_rows(
-    rows: Floats, level: float, V: Floats, weights: Floats, steps: int, costs: Floats
+    rows: Floats, level: float, V: Floats, weights: Floats, steps: int, costs: Floats, work: Floats
 ) -> None:
     """Replace each row s by U − clip(s), where U = s − m, and store the least costs."""
-    work = np.empty((4, rows.shape[1]))
     for j in range(len(rows)):
         costs[j] = _fit_row(rows[j], level, V, weights, steps, work[3], work)
         for i in range(rows.shape[1]):
@@ -99,7 +99,7 @@ def complete(
     active, level, rank = point.active, point.level, point.vectors.shape[1]
     rows = covariance.rows(active)
     S = rows[:, active]
-    values, vectors = leading(S - point.U, point.vectors, rank + 2 * SPARE, 4)
+    values, vectors = leading(S - point.U, point.vectors, rank + SPARE, 3)
     last = values[program.d - 1]
     headroom = 0.02 * max(allowance, program.bound(values, level) - point.value)
     distances = headroom + np.maximum(last - values, 0)
@@ -112,7 +112,9 @@ def complete(
     fitted, costs = np.ascontiguousarray(rows.T[linked]), np.empty(len(linked))
     V = np.ascontiguousarray(vectors.T[near])
     steps = min(50, 1 + _WORK // (1 + V.size * len(linked)))
-    _fit_rows(fitted, level, V, spread / distances[near] - 1, steps, costs)
+    _fit_rows(
+        fitted, level, V, spread / distances[near] - 1, steps, costs, np.empty((4, len(active)))
+    )
 
     correction, loads = np.zeros(rows.shape), np.zeros(covariance.p)
     correction[:, linked], loads[linked] = fitted.T, costs / spread

@@ -1,5 +1,7 @@
 """`basic`, `l1` and `fantope` on working sets, from a start of rank one."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from cvxspca.backends import NATIVE
@@ -16,11 +18,12 @@ from cvxspca.sdp.outcome import LiftedOutcome
 from cvxspca.sdp.working_sets.external import External, Inner, repaired
 from cvxspca.sdp.working_sets.l1_program import L1Point, L1Program
 from cvxspca.sdp.working_sets.loop import WorkingSets
-from cvxspca.sdp.working_sets.prover import ThresholdProver, Verdict
+from cvxspca.sdp.working_sets.prover import ThresholdProver, ThresholdVerdict
 from cvxspca.sdp.working_sets.rank_one import ascend
 
 _MAX_ENTRIES = 2**24  # in the rows of S that a working set has: 128 MB
 _RESTARTS = 6
+_SOLVER_CALLS = 4  # each ten times finer, before a named solver is given more variables
 _GRACE_SECONDS = 0.3
 
 
@@ -37,21 +40,26 @@ def solve_lifted(
 
     The result is the best feasible X and the best proof found, however the work ends: at the
     relative `gap`, when the monitor stops it, or when no more progress can be made. `inner`
-    takes the place of ADMM on working sets, and `start` is a result for a nearby problem.
+    solves again on the variables that the native steps choose, and `start` is a result for a
+    nearby problem.
     """
     if isinstance(problem, Problem):
         # The other side constraints only shrink the feasible set, so the bound holds for them.
         problem.require_only("the relaxation on working sets", "include", "nonnegative")
-    search = _L1Sets(covariance, problem, gap, monitor, inner)
+    search = _L1Sets(covariance, problem, gap, monitor)
     began = not monitor.stop
     if began and (inner or not search.solved):
         point, verdict = search.first_point(start)
-        if inner or not search.solved:
-            search.finish(search.refine(point, verdict))
+        if not search.solved:
+            point = search.refine(point, verdict)
+        if inner and not (monitor.stop or search.stop):
+            point = search.hand_over(inner, point, verdict)
+        search.finish(point)
     best = search.best
     used = np.flatnonzero(best.X.diagonal())
     X = best.X[np.ix_(used, used)]
-    stop = None if search.solved else monitor.stop or search.stop
+    is_done = search.solved and (search.has_answer or not inner)
+    stop = None if is_done else monitor.stop or search.stop
     prover, solved = search.prover, search.solved
     return LiftedOutcome(
         *(best.active[used], (X + X.T) / 2, best.value, prover.proof, NATIVE, stop),
@@ -60,7 +68,7 @@ def solve_lifted(
     )
 
 
-class _L1Sets(WorkingSets[L1Point, Verdict]):
+class _L1Sets(WorkingSets[L1Point, ThresholdVerdict]):
     """The best point and proof so far, and the steps that improve them."""
 
     def __init__(
@@ -69,7 +77,6 @@ class _L1Sets(WorkingSets[L1Point, Verdict]):
         problem: AnyProblem,
         gap: float,
         monitor: Monitor,
-        inner: Inner | None,
     ) -> None:
         self.covariance, self.gap, self.monitor = covariance, gap, monitor
         self.program = program = L1Program.of(problem)
@@ -79,7 +86,9 @@ class _L1Sets(WorkingSets[L1Point, Verdict]):
                 f"with {covariance.p:,} variables, n_components is limited to {self.limit:,}"
             )
         self.prover = ThresholdProver(covariance, problem, self.limit)
-        self.inner, self._borrowed = inner, inner is not None
+        self.inner: Inner | None = None
+        self._seeded = 0
+        self.has_answer = False  # from `inner`
         self._solver: Admm | External | None = None
         active = np.sort(largest(covariance.diagonal, program.d))
         S, level = covariance.submatrix(active), program.penalty
@@ -98,11 +107,15 @@ class _L1Sets(WorkingSets[L1Point, Verdict]):
     def solved(self) -> bool:
         return self.prover.proof.bound - self.best.value <= self.allowance
 
+    def growth(self, size: int) -> int:
+        """Double the working set, unless it is the thresholded start, which is nearly right."""
+        return max(20, size // 3 if size == self._seeded else size)
+
     def _record(self, point: L1Point) -> L1Point:
         self.best = max(point, self.best, key=lambda candidate: candidate.value)
         return point
 
-    def examine(self, point: L1Point) -> Verdict:
+    def examine(self, point: L1Point) -> ThresholdVerdict:
         return self.prover.examine(
             point, self.best.value + self.allowance, self.allowance, self.monitor
         )
@@ -112,13 +125,14 @@ class _L1Sets(WorkingSets[L1Point, Verdict]):
         arguments = variables[top], direction[top], self.limit, self.monitor
         return self._record(ascend(self.covariance, self.program, *arguments))
 
-    def first_point(self, start: LiftedOutcome | None) -> tuple[L1Point, Verdict]:
+    def first_point(self, start: LiftedOutcome | None) -> tuple[L1Point, ThresholdVerdict]:
         """Go as far as the start, and matrices of rank one, will go."""
         d = self.program.d
         earlier = self._resume(start) if start and len(start.active) >= d else None
         point = earlier or self.best
         if d > 1:
-            return point, self.examine(point)
+            verdict = self.examine(point)
+            return (point, verdict) if earlier or self.solved else self._thresholded(verdict)
         point = self._ascend(point.active, point.vectors[:, 0], len(point.active))
         verdict = self.examine(point)
         for _ in range(_RESTARTS):
@@ -134,6 +148,17 @@ class _L1Sets(WorkingSets[L1Point, Verdict]):
         if earlier and earlier.value > point.value and not self.solved:
             return earlier, self.examine(earlier)
         return point, verdict
+
+    def _thresholded(self, verdict: ThresholdVerdict) -> tuple[L1Point, ThresholdVerdict]:
+        """Start from the eigenvectors that spoil the first dual: those of S soft-thresholded."""
+        d, core = self.program.d, verdict.dual.core
+        weights = (verdict.directions[:, : d + 1] ** 2).sum(axis=1)
+        count = int((weights > min(1e-3, weights.max() / 100)).sum())
+        top = largest(weights, min(max(count, d), self.limit))
+        top, self._seeded = top[np.argsort(core[top])], len(top)
+        S, V = self.covariance.submatrix(core[top]), np.linalg.qr(verdict.directions[top, :d])[0]
+        point = self._record(self.program.point(core[top], S, V, S, self.program.penalty))
+        return point, replace(verdict, inside=verdict.overall)
 
     def _resume(self, start: LiftedOutcome) -> L1Point:
         S, X = self.covariance.submatrix(start.active), start.block
@@ -152,7 +177,7 @@ class _L1Sets(WorkingSets[L1Point, Verdict]):
         return self.monitor.within(self.monitor.remaining - reserve)
 
     def solve_on(
-        self, active: Ints, tolerance: float, point: L1Point, verdict: Verdict
+        self, active: Ints, tolerance: float, point: L1Point, verdict: ThresholdVerdict
     ) -> tuple[L1Point | None, bool]:
         # The side of the dense eigenproblems, since a low rank needs few vectors.
         dense = min(len(active), 30 * point.vectors.shape[1])
@@ -160,21 +185,52 @@ class _L1Sets(WorkingSets[L1Point, Verdict]):
         self.stop = monitor.stop
         if self.stop:
             return None, False
-        if solver is None or len(active) > len(point.active):
+        if solver is None or len(active) > len(solver.active):
             S = self.covariance.submatrix(active)
             if self.inner:
                 solver = External(self.inner, self.program, active, S)
             else:
-                step = solver.step if isinstance(solver, Admm) else self.covariance.scale
+                step = self.covariance.scale or 1.0
+                if isinstance(solver, Admm):
+                    step = solver.step
+                elif self.program.d > 1:
+                    step = 2 * max(step, verdict.overall / self.program.d)
                 U = _dual_on(verdict.dual, active, S)
-                solver = Admm(self.program, active, S, point, U, step or 1.0)
+                solver = Admm(self.program, active, S, point, U, step)
         with threads_for(dense):
-            found, may_improve = solver.run(tolerance, monitor)
+            if isinstance(solver, External):
+                found, may_improve = solver.run(tolerance, monitor)
+            else:
+                share = min(tolerance / (self.allowance or 1.0), 0.95)
+                if self.program.d > 1:  # the set is seldom wrong, so fewer checks are worth making
+                    tolerance = max(tolerance / 30, share * self.allowance)
+                # The allowance grows with the value, which may still be far from the optimum.
+                found, may_improve = solver.run(
+                    tolerance, share * self.gap / (1 + self.gap), monitor
+                )
         self._solver, self.stop = solver, monitor.stop
-        if found and self._borrowed:  # a named solver's result owes nothing to the native steps
-            self.best, self._borrowed = found, False
-            self.prover.forget()
         return found and self._record(found), may_improve
+
+    def hand_over(self, inner: Inner, point: L1Point, verdict: ThresholdVerdict) -> L1Point:
+        """Solve again with the caller's solver, on the variables that the best X uses."""
+        support, proof = self.best.active[self.best.X.diagonal() > 0], self.prover.proof
+        self.inner, self._solver, was_solved = inner, None, self.solved
+        for _ in range(_SOLVER_CALLS):
+            found, may_improve = self.solve_on(support, 0.5 * self.allowance, point, verdict)
+            if not found:
+                return point
+            if not self.has_answer:  # the native steps must not cover up a poor answer
+                self.best, self.has_answer = found, True
+                self.prover.forget()
+            point, verdict = found, self.examine(found)
+            is_confirmed = verdict.inside - point.value <= self.allowance
+            if is_confirmed and not self.solved and proof.bound < self.prover.proof.bound:
+                self.prover.proof = proof  # it is the other variables that its dual fails on
+            if self.solved or self.stop or not may_improve:
+                return point
+            if not was_solved:
+                break
+        return self.refine(point, verdict)
 
     def finish(self, point: L1Point) -> None:
         """Prove what can be proved, where the gap was not reached."""

@@ -23,7 +23,7 @@ _FOLLOWED = 8  # eigenvectors of the working set, beyond d, that are followed in
 
 
 @dataclass(frozen=True, eq=False)
-class Verdict:
+class ThresholdVerdict:
     """A completed dual, with estimates of its bound on the working set and overall.
 
     `directions` are the eigenvectors of S − U on the core that set the bound, and `priority`
@@ -95,10 +95,12 @@ class ThresholdProver:
     def _spectrum(self, dual: Dual, known: Floats) -> tuple[Floats, Floats]:
         """Estimate leading eigenpairs of S − U on the core, from some on its first variables."""
         guess = np.pad(known, ((0, len(dual.core) - len(known)), (0, 0)))
-        depth = 8 + len(guess) // 100  # a check that fails costs the cube of the size
+        depth = 6 + len(guess) // 100  # a check that fails costs the cube of the size
         return leading(dual.core_residual(self.covariance), guess, known.shape[1] + 3, depth)
 
-    def examine(self, point: L1Point, target: float, allowance: float, monitor: Monitor) -> Verdict:
+    def examine(
+        self, point: L1Point, target: float, allowance: float, monitor: Monitor
+    ) -> ThresholdVerdict:
         """Prove a bound of `target` from the point's dual, unless estimates show that to fail."""
         d, level, size = self.program.d, point.level, len(point.active)
         done = self._complete(point, allowance)
@@ -130,7 +132,7 @@ class ThresholdProver:
         directions = vectors[:, : max(d, int((values > done.values[d - 1]).sum()))]
         priority = 1e-9 * risks / (1 + risks)
         priority[dual.core] += (directions**2).sum(axis=1)
-        return Verdict(dual, inside, overall, directions, priority)
+        return ThresholdVerdict(dual, inside, overall, directions, priority)
 
     def settle(self, point: L1Point, allowance: float, monitor: Monitor, hurried: bool) -> None:
         """Prove a bound from a point that is not known to be optimal."""

@@ -39,9 +39,8 @@ def _soft_threshold(g: Floats, budget: float, penalty: float, x: Floats) -> floa
 
 
 @kernel
-def _iterate(S: Floats, x: Floats, budget: float, penalty: float, steps: int) -> float:
+def _iterate(S: Floats, x: Floats, budget: float, penalty: float, steps: int, g: Floats) -> float:
     """Improve x in place, for S with entries of order one, and return the last threshold."""
-    g = np.empty(len(x))
     last, shift, tau = -np.inf, 0.01, 0.0
     for step in range(steps):
         for j in range(len(x)):
@@ -89,7 +88,8 @@ def ascend(
         S, spread = covariance.submatrix(pool), np.zeros(len(pool))
         spread[np.searchsorted(pool, support)] = x / np.linalg.norm(x)
         steps = min(2000, max(20, _WORK // S.size))
-        tau = scale * _iterate(S / scale, spread, program.budget, program.penalty / scale, steps)
+        terms = program.budget, program.penalty / scale
+        tau = scale * _iterate(S / scale, spread, *terms, steps, np.empty(len(pool)))
         if spread.any():
             support, x = pool[spread != 0], spread[spread != 0]
     level = tau / np.abs(x).sum() if program.budget else program.penalty

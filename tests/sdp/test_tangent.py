@@ -1,0 +1,24 @@
+import numpy as np
+
+from cvxspca.sdp.admm.tangent import Tangent
+
+
+def projection(M):
+    values, vectors = np.linalg.eigh(M)
+    return vectors * values.clip(0) @ vectors.T
+
+
+def test_its_error_is_of_second_order():
+    M, change = (A + A.T for A in np.random.default_rng(0).standard_normal((2, 30, 30)))
+    values, vectors = np.linalg.eigh(M)
+    tangent = Tangent(values[::-1], vectors[:, ::-1])
+    exact, far, near = (
+        np.abs(tangent(M + size * change) - projection(M + size * change)).max()
+        for size in (0, 0.04, 0.01)
+    )
+    assert exact < 1e-5
+    assert near < far / 10
+
+
+def test_a_negative_definite_matrix_projects_to_zero():
+    assert not Tangent(-np.ones(3), np.eye(3))(-2 * np.eye(3)).any()
