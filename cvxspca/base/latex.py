@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable, Mapping
 
+from cvxspca.base.printing import rounded_up
+
 _ESCAPES = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
     | {character: "{" + character + "}" for character in "[*"}  # after \\ these are arguments
@@ -14,7 +16,7 @@ _NUMBER = re.compile(r"(-?[\d.]+(e[-+]\d+)?%?)?")
 
 def tabular(columns: Mapping[str, Iterable[object]]) -> str:
     """Return a table for the package booktabs, with numbers to the right. Text stays text."""
-    cells = [[_text(x) for x in column] for column in columns.values()]
+    cells = [[_text(name, x) for x in column] for name, column in columns.items()]
     sides = "".join("r" if all(map(_NUMBER.fullmatch, column)) else "l" for column in cells)
     head, *body = (
         " & ".join(" ".join(text.split()).translate(_ESCAPES) for text in row) + r" \\"
@@ -24,5 +26,7 @@ def tabular(columns: Mapping[str, Iterable[object]]) -> str:
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
 
 
-def _text(cell: object) -> str:
-    return "" if cell is None else f"{cell:.7g}" if isinstance(cell, float) else str(cell)
+def _text(heading: str, cell: object) -> str:
+    if isinstance(cell, float):
+        return f"{rounded_up(cell) if heading == 'upper_bound' else cell:.7g}"
+    return "" if cell is None else str(cell)

@@ -7,9 +7,13 @@ from cvxspca import __version__
 from cvxspca.base.errors import InputError
 from cvxspca.cli.arguments.reading import add_reading
 from cvxspca.cli.arguments.relax import add_compare, add_relax
-from cvxspca.cli.arguments.shared import TABLE
 from cvxspca.cli.arguments.solve import add_path, add_solve, add_transform
 from cvxspca.cli.arguments.verify import add_verify
+
+_INPUT = (
+    "pitprops, a table as text such as .csv, or a .xlsx, .parquet, .npy, .npz, .h5ad, .mtx, .dta, "
+    ".sav or .sas7bdat file"
+)
 
 
 class _Parser(ArgumentParser):
@@ -45,9 +49,7 @@ def build_parser() -> ArgumentParser:
         if name == "transform":
             command.add_argument("saved", metavar="MODEL", help="a file from solve --model")
         if add_flags:
-            command.add_argument(
-                "input", metavar="INPUT", help=f"pitprops, {TABLE}, or a .npy or .npz file"
-            )
+            command.add_argument("input", metavar="INPUT", help=_INPUT)
             add_flags(command)
             add_reading(command, estimates=name != "transform")
     return parser

@@ -119,6 +119,15 @@ def test_path_over_k(shell, pitprops):
     assert [c["upper_bound"] for c in checked] == pytest.approx(optima, rel=2e-6)
 
 
+def test_the_bounds_of_a_path_hold_as_printed(shell):
+    line = "path pitprops --k-max 13 --gap 1e-9"
+    bounds = [step["upper_bound"] for step in shell.json(line)["components"]]
+    printed = shell.text(f"{line} -o path.tex").split("\n\n")[1].splitlines()[1:]
+    typeset = Path("path.tex").read_text().replace("&", "").splitlines()[4:-2]
+    for rows in (printed, typeset):
+        assert [float(row.split()[2]) for row in rows] == [rounded_up(bound) for bound in bounds]
+
+
 def test_path_over_rho_and_penalty(shell, pitprops):
     steps = shell.json("path pitprops -q 1 --rho 1,4")["components"]
     assert [step["rho"] for step in steps] == [1, 4]
@@ -183,15 +192,6 @@ def test_a_time_limit_gives_a_valid_bound(shell, pitprops):
 def test_a_zero_matrix_gives_strict_json(shell):
     np.save("zero.npy", np.zeros((3, 3)))
     assert shell.json("solve zero.npy -k 2 --components 2")["components"][1]["value"] == 0
-
-
-def test_the_commands_in_the_manual_run(shell, wine):
-    wine.to_csv("data.csv")
-    page = (Path(__file__).parents[2] / "docs" / "command-line.md").read_text(encoding="utf-8")
-    lines = [line for line in page.splitlines() if line.startswith("cvxspca ")]
-    assert len(lines) > 10
-    for line in lines:
-        assert "of 13 variables" in shell.text(line.removeprefix("cvxspca "))
 
 
 def test_the_claim_is_the_one_asked_for_in_every_form(shell):

@@ -1,12 +1,13 @@
 """``cvxspca path``."""
 
 from argparse import Namespace
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from cvxspca.api.solve import path
 from cvxspca.base.errors import InputError
 from cvxspca.base.parameters import whole_number
-from cvxspca.base.printing import aligned, listed
+from cvxspca.base.printing import aligned, listed, rounded_up
 from cvxspca.cli import keywords
 from cvxspca.cli.outputs import Outputs, loadings_table
 from cvxspca.cli.report import Report, as_columns, solution_record, was_interrupted
@@ -29,12 +30,12 @@ def run(options: Namespace) -> Report:
     pairs = list(zip(sizes, steps, strict=True))
     labels = [f"{parameter}={size[parameter]}" for size in sizes]
     loadings = [step.loadings for step in steps]
-    whole = [size | _figures(step, ", ".join(step.selected)) for size, step in pairs]
+    whole = [size | _figures(step, step.upper_bound, ", ".join) for size, step in pairs]
     outputs.table("output", lambda: as_columns(whole))
     outputs.table("loadings", lambda: loadings_table(source.covariance.names, labels, loadings))
     outputs.certificates(steps)
     outputs.plot("plot", "path", steps)
-    short = [size | _figures(step, listed(step.selected)) for size, step in pairs]
+    short = [size | _figures(step, rounded_up(step.upper_bound), listed) for size, step in pairs]
     body = aligned(short, {parameter: "g"} | _FORMATS)
     record = {"components": [size | solution_record(step) for size, step in pairs]}
     return Report(source, body, record, outputs.write(), was_interrupted(steps))
@@ -61,6 +62,6 @@ def _solve(covariance: Covariance, options: Namespace) -> Path:
     return path(covariance, **budget, **keywords.sides(options), **effort, n_jobs=options.jobs)
 
 
-def _figures(step: Solution, variables: str) -> dict[str, Any]:
-    figures = {name: getattr(step, name) for name in ("value", "upper_bound", "gap")}
-    return figures | {"status": str(step.status), "variables": variables}
+def _figures(step: Solution, bound: float, join: Callable[[Sequence[str]], str]) -> dict[str, Any]:
+    figures = {"value": step.value, "upper_bound": bound, "gap": step.gap}
+    return figures | {"status": str(step.status), "variables": join(step.selected)}
