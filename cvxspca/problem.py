@@ -10,7 +10,7 @@ import numpy as np
 
 from cvxspca.base.arrays import Floats, Ints
 from cvxspca.base.errors import InputError
-from cvxspca.base.parameters import real_number, whole_number
+from cvxspca.base.parameters import one_of, real_number, whole_number
 from cvxspca.base.printing import listed
 
 Variables: TypeAlias = Iterable[str | int] | str | int | None
@@ -195,8 +195,7 @@ class PenalisedProblem:
         object.__setattr__(self, "p", whole_number("p", self.p))
         object.__setattr__(self, "penalty", real_number("penalty", self.penalty, 0))
         object.__setattr__(self, "n_components", whole_number("n_components", self.n_components))
-        if self.norm not in ("l1", "l0"):
-            raise InputError(f"the penalty's norm must be 'l1' or 'l0', not {self.norm!r}")
+        one_of("the penalty's norm", self.norm, ("l1", "l0"))
         most = self.p if self.norm == "l1" else 1
         if self.n_components > most:
             raise InputError(f"n_components must be from 1 to {most}, not {self.n_components}")

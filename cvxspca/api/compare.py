@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 from cvxspca.api.relax import relax, solve_and_confirm
 from cvxspca.backends.choice import SolverChoice, canonical, known_solvers, usable_solver
 from cvxspca.base.clock import Monitor, Status
-from cvxspca.base.errors import CvxspcaError, InputError
+from cvxspca.base.errors import CvxspcaError
+from cvxspca.base.parameters import one_or_more
 from cvxspca.base.printing import rounded_up
 from cvxspca.base.threads import threads_for
 from cvxspca.certificates.point import relative_gap
@@ -106,13 +107,13 @@ def compare(
     seconds = Monitor(time_limit).remaining
     with Monitor(None, progress) as monitor:
         covariance = as_covariance(S, exclude)
-        budgets = product(_listed("k", k), _listed("rho", rho))
+        budgets = product(one_or_more("k", k), one_or_more("rho", rho))
         sides, problems = Sides(include, exclude), []
         for k_or_none, rho_or_none in budgets:
             problems.append(Problem.stated(covariance.names, k_or_none, q, rho_or_none, sides))
             sides = problems[0].sides  # an iterator can be read only once
         forms = _chosen(relaxations, problems[0].q)
-        requests = [_request(gap, solver) for solver in _listed("solvers", solvers)]
+        requests = [_request(gap, solver) for solver in one_or_more("solvers", solvers)]
         _load_libraries()
         rows = []
         for problem in problems:
@@ -125,17 +126,10 @@ def compare(
     return pd.DataFrame(rows, columns=[budget, *_COLUMNS]).astype(_COLUMNS)
 
 
-def _listed(name: str, given: Any) -> list[Any]:
-    items = [given] if isinstance(given, str) or not isinstance(given, Iterable) else [*given]
-    if not items:
-        raise InputError(f"{name} is an empty list")
-    return items
-
-
 def _chosen(relaxations: Iterable[str | Relaxation] | None, q: float) -> list[Relaxation]:
     if relaxations is None:
         return [form for form in RELAXATIONS.values() if form.every_q or q == 0]
-    forms = [find(name) for name in _listed("relaxations", relaxations)]
+    forms = [find(name) for name in one_or_more("relaxations", relaxations)]
     for form in forms:
         require_holds(form, q)
     return forms

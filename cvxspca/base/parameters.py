@@ -1,7 +1,9 @@
-"""Checks on the numbers that callers pass."""
+"""Checks on the numbers, names and lists that callers pass."""
 
 import math
+from collections.abc import Collection, Iterable
 from numbers import Integral, Real
+from typing import Any
 
 from cvxspca.base.errors import InputError
 
@@ -31,6 +33,21 @@ def real_number(name: str, value: object, low: float, high: float = math.inf) ->
         span = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
         raise InputError(f"{name} must be a finite number {span}, not {_shown(value)}")
     return number
+
+
+def one_of(name: str, value: object, choices: Collection[str]) -> str:
+    """Return `value` if it is among the choices, or else list them."""
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+    return value
+
+
+def one_or_more(name: str, given: Any) -> list[Any]:
+    """Return a list of at least one item, from one item or from an iterable of them."""
+    items = [given] if isinstance(given, str) or not isinstance(given, Iterable) else [*given]
+    if not items:
+        raise InputError(f"{name} is an empty list")
+    return items
 
 
 def require_n_jobs(n_jobs: object) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from cvxspca.base.arrays import Floats, Ints
 from cvxspca.base.errors import InputError, Remedy
-from cvxspca.base.parameters import whole_number
+from cvxspca.base.parameters import one_of, whole_number
 from cvxspca.covariance import checks
 from cvxspca.covariance.observations import Missing
 from cvxspca.covariance.storage import Dense
@@ -15,8 +15,7 @@ from cvxspca.covariance.storage import Dense
 
 def require_missing(missing: object) -> None:
     """Refuse what is no way to treat missing values."""
-    if missing not in (ways := get_args(Missing)):
-        raise InputError(f"missing must be one of {', '.join(ways)}, not {missing!r}")
+    one_of("missing", missing, get_args(Missing))
 
 
 def spreads(variances: Floats) -> Floats:

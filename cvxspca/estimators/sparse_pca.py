@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from cvxspca.api.components import own_covariance, solve_components
 from cvxspca.base.errors import InputError
+from cvxspca.base.parameters import one_of
 from cvxspca.components.model import FittedModel
 from cvxspca.components.plan import Budgets, Counts, VariablesEach, excluded_from_all
 from cvxspca.covariance import Covariance, Missing, Observations, as_covariance, as_numbers, checks
@@ -183,10 +184,7 @@ class SparsePCA(Decomposition):
         return estimator
 
     def _matrix(self, X: Any, weights: ArrayLike | None) -> Covariance:
-        if self.covariance not in ("empirical", "precomputed"):
-            raise InputError(
-                f"covariance must be 'empirical' or 'precomputed', not {self.covariance!r}"
-            )
+        one_of("covariance", self.covariance, ("empirical", "precomputed"))
         if self.covariance == "empirical" and not isinstance(X, Covariance):
             data = self._observed(X, True, weights)
             _require_observations(data, getattr(X, "index", ()))

@@ -11,7 +11,7 @@ from scipy.special import chdtri
 from cvxspca.api.solve import solve
 from cvxspca.base.clock import Monitor, Status
 from cvxspca.base.errors import InputError
-from cvxspca.base.parameters import real_number, whole_number
+from cvxspca.base.parameters import one_of, real_number, whole_number
 from cvxspca.base.printing import rounded_up
 from cvxspca.base.spectrum import top_eigenvector
 from cvxspca.covariance import Covariance
@@ -171,7 +171,7 @@ def detection_threshold(
     >>> round(theory.detection_threshold(n=400, p=50, k=4, draws=99), 1)
     1.4
     """
-    test = inputs.choice("statistic", statistic, _STATISTICS)
+    test = _STATISTICS[one_of("statistic", statistic, _STATISTICS)]
     n, p, k = whole_number("n", n, 2), whole_number("p", p, 2), whole_number("k", k)
     level = inputs.positive("level", level, 0.5)
     if k > p:
@@ -236,7 +236,7 @@ def detect(
     >>> theory.detect(model.sample(n=400), k=4).decision
     'rejected'
     """
-    clock, test = Monitor(time_limit), inputs.choice("statistic", statistic, _STATISTICS)
+    clock, test = Monitor(time_limit), _STATISTICS[one_of("statistic", statistic, _STATISTICS)]
     S = Covariance.from_data(X)
     tail_bound = detection_threshold(S.origin.n, S.p, k, statistic, level)
     threshold = tail_bound if threshold is None else real_number("threshold", threshold, 0)

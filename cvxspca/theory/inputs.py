@@ -1,7 +1,6 @@
 """Checks on the vectors and numbers that the theory's functions take."""
 
-from collections.abc import Mapping
-from typing import TypeAlias, TypeVar
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,8 +15,6 @@ VectorLike: TypeAlias = Solution | ArrayLike
 Seed: TypeAlias = int | np.random.Generator
 
 MAX_ENTRIES = 2**28  # 2 GiB of floats
-
-_Choice = TypeVar("_Choice")
 
 
 def vector(name: str, value: VectorLike, p: int | None = None) -> Floats:
@@ -57,13 +54,6 @@ def eigenvalues(lambda1: object, lambda2: object) -> tuple[float, float]:
     if first <= second:
         raise InputError(f"model (3) needs lambda1 > lambda2, but they are {first:g}, {second:g}")
     return first, second
-
-
-def choice(name: str, key: object, table: Mapping[str, _Choice]) -> _Choice:
-    """Look a name up, or list the names that exist."""
-    if not isinstance(key, str) or key not in table:
-        raise InputError(f"{name} must be one of {', '.join(table)}, not {key!r}")
-    return table[key]
 
 
 def require_room(what: str, entries: int) -> None:

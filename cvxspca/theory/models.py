@@ -8,7 +8,7 @@ import numpy as np
 
 from cvxspca.base.arrays import Floats, frozen
 from cvxspca.base.errors import InputError
-from cvxspca.base.parameters import whole_number
+from cvxspca.base.parameters import one_of, whole_number
 from cvxspca.covariance import MatrixLike, as_covariance
 from cvxspca.theory import inputs
 
@@ -112,7 +112,7 @@ class Model:
         """
         shape = whole_number("n", n), self.p
         inputs.require_room("the sample", math.prod(shape))
-        law = inputs.choice("distribution", distribution, DISTRIBUTIONS)
+        law = DISTRIBUTIONS[one_of("distribution", distribution, DISTRIBUTIONS)]
         if not isinstance(seed, np.random.Generator):
             seed = np.random.default_rng(whole_number("seed", seed, 0))
         return self._times_root(law(seed, shape))

@@ -8,7 +8,7 @@ import math
 from dataclasses import replace
 
 from cvxspca.base.errors import InputError
-from cvxspca.base.parameters import whole_number
+from cvxspca.base.parameters import one_of, whole_number
 from cvxspca.theory import inputs
 from cvxspca.theory.regime import Regime, conditions, sparse_enough
 
@@ -126,7 +126,8 @@ def samples_needed(regime: Regime, target: float, rate: str = "upper") -> int:
     >>> theory.samples_needed(theory.Regime(n=1, p=100, q=0, R=5), target=0.1)
     5992
     """
-    formula = inputs.choice("rate", rate, {"upper": _upper_formula, "lower": lower_formula})
+    formulas = {"upper": _upper_formula, "lower": lower_formula}
+    formula = formulas[one_of("rate", rate, formulas)]
     if not 1e-30 <= inputs.positive("target", target) < 1:
         raise InputError(f"the rates stop at 1, so target must be in [1e-30, 1), not {target:g}")
     n = max(1, math.ceil((formula(replace(regime, n=1)) / target) ** (4 / (2 - regime.q))))

@@ -13,7 +13,7 @@ from joblib.parallel import get_active_backend
 from tqdm import tqdm
 
 from cvxspca.base.errors import InputError
-from cvxspca.base.parameters import whole_number
+from cvxspca.base.parameters import one_of, one_or_more, whole_number
 from cvxspca.base.threads import one_thread
 from cvxspca.exact import Request
 from cvxspca.problem import Problem
@@ -149,35 +149,25 @@ def _run(tasks: Iterable[Any], total: int, n_jobs: int | None, progress: bool | 
 
 
 def _grid(replicates: int, **axes: Any) -> list[Regime]:
-    values = {
-        name: list(axis) if isinstance(axis, Iterable) and not isinstance(axis, str) else [axis]
-        for name, axis in axes.items()
-    }
-    for name, axis in values.items():
-        if not axis:
-            raise InputError(f"{name} has no values")
-    if (draws := replicates * math.prod(map(len, values.values()))) > MAX_DRAWS:
+    values = [one_or_more(name, axis) for name, axis in axes.items()]
+    if (draws := replicates * math.prod(map(len, values))) > MAX_DRAWS:
         raise InputError(f"the study has {draws:,} draws, past the limit of {MAX_DRAWS:,}")
     # A repeated regime would repeat its draws, and make standard errors look smaller.
-    grid = list(dict.fromkeys(Regime(*point) for point in product(*values.values())))
+    grid = list(dict.fromkeys(Regime(*point) for point in product(*values)))
     inputs.require_room("the largest sample", max(regime.n * regime.p for regime in grid))
     return grid
 
 
 def _named(estimators: Any, options: Mapping[str, Any]) -> dict[str, Estimator]:
-    if isinstance(estimators, str) or not isinstance(estimators, Iterable):
-        estimators = [estimators]
+    listed = one_or_more("estimators", estimators)
     if not isinstance(estimators, Mapping):
-        listed = list(estimators)
         estimators = {getattr(each, "__name__", str(each)): each for each in listed}
         if len(estimators) < len(listed):
             raise InputError("two estimators have the same name; label them in a mapping")
-    if not estimators:
-        raise InputError("estimators is empty")
     return {
         str(label): each
         if callable(each)
-        else partial(inputs.choice("an estimator", each, ESTIMATORS), **options)
+        else partial(ESTIMATORS[one_of("an estimator", each, ESTIMATORS)], **options)
         for label, each in estimators.items()
     }
 

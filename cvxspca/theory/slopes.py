@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cvxspca.base.errors import InputError
-from cvxspca.theory import inputs
+from cvxspca.base.parameters import one_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,7 +42,7 @@ def fit_slopes(study: "pd.DataFrame", against: str = "n") -> "pd.DataFrame":
     """
     import pandas as pd
 
-    inputs.choice("against", against, dict.fromkeys(("n", "p", "R", "lambda1", "lambda2")))
+    one_of("against", against, ("n", "p", "R", "lambda1", "lambda2"))
     if missing := {*_FACTORS, "loss", "gap"} - set(getattr(study, "columns", ())):
         raise InputError(f"study must come from simulate, but lacks {', '.join(sorted(missing))}")
     others = [name for name in _FACTORS if name != against]

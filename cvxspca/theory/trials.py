@@ -10,7 +10,7 @@ import numpy as np
 from cvxspca.api.solve import solve
 from cvxspca.base.arrays import Floats, frozen
 from cvxspca.base.clock import Status
-from cvxspca.base.parameters import whole_number
+from cvxspca.base.parameters import one_of, whole_number
 from cvxspca.certificates.point import relative_gap
 from cvxspca.covariance import Covariance
 from cvxspca.problem import Problem
@@ -57,7 +57,7 @@ class Draw:
 
 def population(regime: Regime, vector: Truth) -> Model:
     """Return the regime's spiked model, whose leading vector must lie in the regime's ball."""
-    make = vector if callable(vector) else inputs.choice("vector", vector, VECTORS)
+    make = vector if callable(vector) else VECTORS[one_of("vector", vector, VECTORS)]
     theta = inputs.direction("the true vector", make(regime), regime.p)
     require_in_ball(theta, regime.q, regime.R)
     return Model(theta, regime.lambda1, regime.lambda2)

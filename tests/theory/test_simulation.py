@@ -116,7 +116,7 @@ def test_progress_goes_to_standard_error_when_asked(capsys):
     ("changes", "complaint"),
     [
         ({"R": 12}, r"condition \(6\).*rates=False"),
-        ({"n": []}, "n has no values"),
+        ({"n": []}, "n is an empty list"),
         ({"n": 10**9}, "past the limit"),
         ({"estimators": "lasso"}, "one of exact"),
         ({"estimators": []}, "empty"),
