@@ -9,7 +9,6 @@ from .api.components import Components as Components
 from .api.components import solve_components as solve_components
 from .api.cross_validation import CrossValidation as CrossValidation
 from .api.cross_validation import cross_validate as cross_validate
-from .api.relax import RelaxedSolution as RelaxedSolution
 from .api.relax import formulate as formulate
 from .api.relax import penalty_path as penalty_path
 from .api.relax import relax as relax
@@ -32,6 +31,7 @@ from .lifted import Relaxation as Relaxation
 from .lifted import register_relaxation as register_relaxation
 from .problem import PenalisedProblem as PenalisedProblem
 from .problem import Problem as Problem
+from .sdp.result import RelaxedSolution as RelaxedSolution
 from .solution import Path as Path
 from .solution import Solution as Solution
 from .tables import Table as Table

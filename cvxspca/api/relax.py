@@ -22,8 +22,6 @@ from cvxspca.sdp.solve import rounded, solve_relaxation
 from cvxspca.sdp.trivial import trivial_proof
 from cvxspca.solution import Path
 
-__all__ = ["RelaxedSolution", "formulate", "penalty_path", "relax", "solve_and_confirm"]
-
 
 def relax(
     S: MatrixLike,
@@ -88,11 +86,8 @@ def relax(
     2.648
     """
     with Monitor(time_limit, progress) as monitor:
-        covariance, form, sides = (
-            as_covariance(S, exclude),
-            find(relaxation),
-            Sides(include, exclude),
-        )
+        covariance, form = as_covariance(S, exclude), find(relaxation)
+        sides = Sides(include, exclude)
         problem = stated_problem(form, covariance.names, k, q, rho, penalty, n_components, sides)
         settings = Settings.stated(gap, SolverChoice.stated(solver, solver_options))
         with threads_for(covariance.p):

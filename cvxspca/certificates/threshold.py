@@ -160,13 +160,4 @@ def check(covariance: Covariance, problem: Any, arrays: Arrays) -> float:
     return dual_bound(covariance, problem, dual, excess)
 
 
-def proof_from_dual(covariance: Covariance, problem: AnyProblem, U: Floats) -> Proof:
-    """Make a proof from any finite p x p guess at the dual matrix of the ℓ1 term."""
-    U, S = (U + U.T) / 2, covariance.dense()
-    level = float(np.abs(U).max()) if isinstance(problem, Problem) else problem.penalty
-    ceiling = covariance.diagonal.max() - level
-    dual = Dual(level, np.arange(covariance.p), U - S.clip(-level, level), ceiling)
-    return dual.proof(check(covariance, problem, dual.proof(np.inf).arrays))
-
-
 CHECKERS: dict[str, Checker] = {KIND: check}

@@ -4,6 +4,7 @@ from argparse import Namespace
 from typing import Any
 
 from cvxspca.base.errors import InputError
+from cvxspca.problem import Sides
 
 
 def require_budget(options: Namespace) -> None:
@@ -16,8 +17,8 @@ def require_budget(options: Namespace) -> None:
 
 
 def sides(options: Namespace) -> dict[str, Any]:
-    """Return the side constraints."""
-    return {name: getattr(options, name) for name in ("include", "exclude", "nonnegative")}
+    """Return the side constraints for which the command has flags."""
+    return {name: getattr(options, name) for name in Sides._fields if name in options}
 
 
 def limits(options: Namespace) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from cvxspca.plot.canvas import axes, name_ticks
 if TYPE_CHECKING:
     import pandas as pd
 
-    from cvxspca.api.relax import RelaxedSolution
+    from cvxspca.sdp.result import RelaxedSolution
 
 _MOST_NAMES = 50
 _VISIBLE = 1e-4  # of the largest entry; a row of X with nothing larger would look blank

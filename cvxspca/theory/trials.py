@@ -24,7 +24,7 @@ from cvxspca.theory.regime import Regime
 from cvxspca.theory.vectors import VECTORS, require_in_ball
 
 if TYPE_CHECKING:
-    from cvxspca.api.relax import RelaxedSolution
+    from cvxspca.sdp.result import RelaxedSolution
 
 Truth: TypeAlias = str | Callable[[Regime], inputs.VectorLike]
 

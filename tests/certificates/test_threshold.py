@@ -55,8 +55,12 @@ def test_tiles_and_blocks_do_not_change_the_bound(monkeypatch):
 
 @pytest.mark.parametrize("problem", [basic(13, 5), penalised(13, 0.2), penalised(13, 0.2, 2)])
 def test_proof_from_another_solver(pitprops, problem):
-    value, _, U = textbook(pitprops.to_numpy(), problem)
-    bound = threshold.proof_from_dual(cs.Covariance(pitprops), problem, U).bound
+    S = pitprops.to_numpy()
+    value, _, U = textbook(S, problem)
+    U = (U + U.T) / 2
+    level = float(np.abs(U).max()) if isinstance(problem, cs.Problem) else problem.penalty
+    dual = threshold.Dual(level, np.arange(13), U - S.clip(-level, level), 1 - level)
+    bound = threshold.check(cs.Covariance(S), problem, dual.proof(np.inf).arrays)
     assert bound == pytest.approx(value, rel=1e-6)
 
 

@@ -22,10 +22,9 @@ def run(options: Namespace) -> Report:
         options.k,
         q=options.q,
         rho=options.rho,
-        include=options.include,
-        exclude=options.exclude,
         relaxations=options.relaxations,
         solvers=options.solvers,
+        **keywords.sides(options),
         **keywords.limits(options),
     )
     rows, printed = records(table), printable(table)

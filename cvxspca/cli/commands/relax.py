@@ -10,6 +10,7 @@ from cvxspca.cli import keywords
 from cvxspca.cli.outputs import Outputs, loadings_table
 from cvxspca.cli.report import Report, named_loadings, solution_record, was_interrupted
 from cvxspca.cli.source import Source
+from cvxspca.components.model import component_labels
 
 
 def run(options: Namespace) -> Report:
@@ -24,12 +25,11 @@ def run(options: Namespace) -> Report:
         rho=options.rho,
         penalty=options.penalty,
         n_components=options.components,
-        include=options.include,
-        exclude=options.exclude,
+        **keywords.sides(options),
         **keywords.effort(options),
     )
     names, W = relaxed.names, relaxed.components
-    labels = [f"PC{j + 1}" for j in range(len(W))]
+    labels = component_labels(len(W))
     outputs.table("output", lambda: loadings_table(names, labels, W))
     outputs.certificates([relaxed])
     outputs.plot("plot", "lifted", relaxed)
@@ -46,5 +46,7 @@ def run(options: Namespace) -> Report:
             for j in np.flatnonzero(W.any(axis=0))
         ]
         formats = {"variable": ""} | dict.fromkeys(labels, ".4f")
-        body = body.partition("\n\n")[0] + "\n\n" + aligned(rows, formats)
+        lines = [{"label": label, "text": text} for label, text in relaxed.facts()]
+        head = aligned(lines, {"label": "", "text": ""}, header=False)
+        body = f"{head}\n\n{aligned(rows, formats)}"
     return Report(source, body, record, outputs.write(), was_interrupted([relaxed]))
