@@ -5,7 +5,6 @@ from .api.catalogue import relaxations as relaxations
 from .api.catalogue import solvers as solvers
 from .api.compare import compare as compare
 from .api.comparison_table import to_latex as to_latex
-from .api.components import Components as Components
 from .api.components import solve_components as solve_components
 from .api.cross_validation import CrossValidation as CrossValidation
 from .api.cross_validation import cross_validate as cross_validate
@@ -22,6 +21,7 @@ from .base.errors import SolverError as SolverError
 from .certificates.format import Certificate as Certificate
 from .certificates.format import CertificateSet as CertificateSet
 from .certificates.verify import verify as verify
+from .components.result import Components as Components
 from .covariance import Covariance as Covariance
 from .estimators import SparsePCA as SparsePCA
 from .estimators import SparsePCACV as SparsePCACV

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import chdtri
 
+from cvxspca.api.relax import relax
 from cvxspca.api.solve import solve
 from cvxspca.base.clock import Monitor, Status
 from cvxspca.base.errors import InputError
@@ -77,8 +78,6 @@ def _exact(S: Covariance, k: int, gap: float, clock: Monitor) -> tuple[float, fl
 
 
 def _sdp(S: Covariance, k: int, gap: float, clock: Monitor) -> tuple[float, float]:
-    from cvxspca.api.relax import relax  # it loads Numba, which the formulas do not need
-
     relaxed = relax(S, "basic", k, gap=gap, time_limit=clock.remaining, progress=False)
     return _enclosed(max(relaxed.lifted_value, relaxed.value), relaxed)
 

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import astuple, dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
+from cvxspca.api.relax import relax
 from cvxspca.api.solve import solve
 from cvxspca.base.arrays import Floats, frozen
 from cvxspca.base.clock import Status
@@ -14,6 +15,7 @@ from cvxspca.base.parameters import one_of, whole_number
 from cvxspca.certificates.point import relative_gap
 from cvxspca.covariance import Covariance
 from cvxspca.problem import Problem
+from cvxspca.sdp.result import RelaxedSolution
 from cvxspca.solution import Solution
 from cvxspca.theory import inputs
 from cvxspca.theory.estimators import diagonal_thresholding, pca
@@ -22,9 +24,6 @@ from cvxspca.theory.losses import loss, recovers_support
 from cvxspca.theory.models import Model
 from cvxspca.theory.regime import Regime
 from cvxspca.theory.vectors import VECTORS, require_in_ball
-
-if TYPE_CHECKING:
-    from cvxspca.sdp.result import RelaxedSolution
 
 Truth: TypeAlias = str | Callable[[Regime], inputs.VectorLike]
 
@@ -120,9 +119,7 @@ def _exact(data: Draw, **options: Any) -> Solution:
     return solve(data.S, q=data.regime.q, rho=data.regime.R, progress=False, n_jobs=1, **options)
 
 
-def _rounded(data: Draw, **options: Any) -> "RelaxedSolution":
-    from cvxspca.api.relax import relax  # it loads Numba, which the formulas do not need
-
+def _rounded(data: Draw, **options: Any) -> RelaxedSolution:
     return relax(data.S, "basic", q=data.regime.q, rho=data.regime.R, progress=False, **options)
 
 

@@ -3,13 +3,14 @@
 from argparse import Namespace
 from typing import TYPE_CHECKING, Any
 
-from cvxspca.api.components import Components, solve_components
+from cvxspca.api.components import solve_components
 from cvxspca.base.errors import InputError
 from cvxspca.base.parameters import whole_number
 from cvxspca.cli import keywords
 from cvxspca.cli.outputs import Outputs, loadings_table, scores_table
 from cvxspca.cli.report import Report, solution_record, was_interrupted
 from cvxspca.cli.source import Source, aside
+from cvxspca.components.result import Components
 from cvxspca.tables.write import require_room
 
 if TYPE_CHECKING:
