@@ -54,6 +54,17 @@ def test_soc_where_its_prices_are_not_unique(seed, p, k):
     assert cs.relax(random_matrix(seed, p), "soc", k=k).converged
 
 
+def test_the_spartrahedron_recovers_from_a_first_iterate_far_too_large():
+    lags = np.abs(np.subtract.outer(range(60), range(60)))
+    assert cs.relax(0.8**lags, "spartrahedron", k=3).converged
+
+
+def test_a_gap_of_zero_leaves_the_value_of_a_weak_relaxation(pitprops):
+    relaxed = cs.relax(pitprops, "boolean", k=3, gap=0)
+    assert relaxed.upper_bound == pytest.approx(np.linalg.eigvalsh(pitprops)[-1], rel=1e-2)
+    assert relaxed.lifted_value == pytest.approx(relaxed.upper_bound, rel=1e-6)
+
+
 @pytest.mark.parametrize("share", [0, 0.05, 0.4, 1.5])
 def test_l0_with_a_penalty(share):
     S = random_matrix(3, 6)

@@ -104,6 +104,8 @@ def _rounds(S: Floats, problem: AnyProblem, monitor: Monitor) -> Iterator[Round]
     V = A[:, [largest]] + 1e-3 * np.random.default_rng(0).standard_normal((len(A), 1))
     while True:
         V = ascend(partial(f.slope, floor), V, monitor)
+        if monitor.stop:
+            return
         value = f.slope(floor / 100, V)[0]
         lift = A.T @ V * f.z[:, None]  # b is proportional to A'x on the support
         lift[largest] += not lift.any()

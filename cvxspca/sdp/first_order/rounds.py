@@ -22,6 +22,7 @@ from cvxspca.sdp.settings import Settings
 from cvxspca.sdp.trivial import trivial_proof
 
 _PATIENCE = 50  # rounds in which the gap may fail to shrink
+_NEARLY = 0.01  # within this gap the relaxation's own bound stands, even if it is the weaker
 _MOMENT = 0.5  # seconds of checking that may follow Ctrl-C
 
 
@@ -69,7 +70,13 @@ class FirstOrder:
         if best.own_bound and settings.meets(best.value, best.proof.bound, covariance):
             return best
         trivial = trivial_proof(covariance, problem, monitor)
-        best = best.or_bound(trivial) if trivial.bound >= best.value else stand_in.or_bound(trivial)
+        if trivial.bound >= best.value:
+            best = best.or_bound(trivial)
+        elif (
+            not replace(settings, gap=_NEARLY).meets(best.value, best.proof.bound, covariance)
+            or not best.own_bound
+        ):
+            best = stand_in.or_bound(trivial)  # X would be worth more than this bound allows
         return replace(best, stop=working.stop)
 
     def _run(

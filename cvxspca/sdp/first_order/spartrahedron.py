@@ -32,7 +32,7 @@ class _Spartrahedron:
             return np.diag(X.diagonal())
         scales = (X.diagonal() + 1e-12) ** 0.25
         radii = np.outer(scales, scales)
-        exactly = PositivePart(len(X), depth=len(X))
+        exactly = PositivePart(len(X), depth=len(X)).by_eigenvalues
         shortfall = np.abs(exactly(-self.pattern * X / radii, coarse=False)) * radii
         return np.asarray(X + np.diag(shortfall @ scales / scales / self.pattern.diagonal()))
 

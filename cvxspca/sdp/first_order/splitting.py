@@ -54,15 +54,27 @@ class PositivePart:
         # Tuning comes between rounds, and changes the matrix at a stroke.
         if self._tangent and tangent_will_do(self._calls, len(M)) and self._calls % _ROUND:
             return self._tangent(M)
+        return self.by_eigenvalues(M, coarse, unit_trace)
+
+    def by_eigenvalues(self, M: Floats, coarse: bool, unit_trace: bool = False) -> Floats:
+        """Return the projection, and keep the eigenpairs."""
         count, depth = self.rank + self.rank // 4 + SPARE, self._depth if coarse else len(M)
         values, self.vectors = leading(M, self.vectors, count, depth, coarse)
+        self._values = values
         if unit_trace:
-            values = values - ((values.cumsum() - 1) / np.arange(1, len(values) + 1)).max()
+            values = values + self.shift_to_unit_trace(np.ones(len(M)))
         is_whole = coarse and not unit_trace and len(values) == len(M)
         self._tangent = Tangent(values, self.vectors) if is_whole else None
         self.rank = int(np.count_nonzero(values > 0))
         factor = self.vectors[:, : self.rank] * np.sqrt(values[: self.rank])
         return factor @ factor.T
+
+    def shift_to_unit_trace(self, weights: Floats) -> float:
+        """Return the multiple of Diag(weights) to add, to first order, for a weighted trace of 1."""
+        costs = weights @ self.vectors**2
+        order = np.argsort(-self._values / costs)
+        shifts = (1 - (costs * self._values)[order].cumsum()) / (costs**2)[order].cumsum()
+        return float(shifts.min())
 
 
 def _round(S: Floats, restriction: Restriction, X: Floats, dual: Floats, estimate: float) -> Round:
@@ -92,6 +104,11 @@ class _Iteration:
         """Take one iteration."""
         restriction, state, squares = self.restriction, self._state, self._scales**2
         X = self._positive(state[0], self.coarse, unit_trace=not restriction.is_cone)
+        if self.count % 5 == 4 and abs(X.diagonal() @ squares - 1) > 0.5:
+            # The price of the trace is far out, and would come back by only 1 / p an iteration.
+            state[0] += np.diag(self._positive.shift_to_unit_trace(squares) * squares)
+            X = self._positive.by_eigenvalues(state[0], self.coarse)
+            self._anderson = Anderson(state.ravel())
         over, self._support = restriction.excess(state[1], self.coarse)
         Z = state[1] - over
         self._primal, self._dual = np.array([X, Z]), np.array([state[0] - X, over])
