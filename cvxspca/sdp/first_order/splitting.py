@@ -70,7 +70,7 @@ class PositivePart:
         return factor @ factor.T
 
     def shift_to_unit_trace(self, weights: Floats) -> float:
-        """Return the multiple of Diag(weights) to add, to first order, for a weighted trace of 1."""
+        """Estimate the multiple of Diag(weights) to add for a weighted trace of 1."""
         costs = weights @ self.vectors**2
         order = np.argsort(-self._values / costs)
         shifts = (1 - (costs * self._values)[order].cumsum()) / (costs**2)[order].cumsum()
