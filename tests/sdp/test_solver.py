@@ -288,3 +288,17 @@ def test_a_full_working_set_still_gives_a_useful_bound(monkeypatch):
 def test_refuses_what_it_cannot_solve(pitprops, problem):
     with pytest.raises(cs.InputError):
         solve(pitprops, problem)
+
+
+def test_tied_variances_do_not_swell_the_start_of_several_components(monkeypatch):
+    S, sizes, run = np.eye(150), [], l1_loop.Admm.run
+    S[:3, :3] = 0.3 * np.eye(3) + 0.7
+    S[20:22, 20:22] = 0.35 * np.eye(2) + 0.65
+
+    def recorded(solver, *arguments):
+        sizes.append(len(solver.active))
+        return run(solver, *arguments)
+
+    monkeypatch.setattr(l1_loop.Admm, "run", recorded)
+    assert optimum(S, penalised(150, 0.6, 5)) == pytest.approx(0.6 + 0.45 + 3 * 0.4, rel=2e-4)
+    assert max(sizes, default=0) <= 30

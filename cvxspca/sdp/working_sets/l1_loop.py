@@ -153,7 +153,13 @@ class _L1Sets(WorkingSets[L1Point, ThresholdVerdict]):
         """Start from the eigenvectors that spoil the first dual: those of S soft-thresholded."""
         d, core = self.program.d, verdict.dual.core
         weights = (verdict.directions[:, : d + 1] ** 2).sum(axis=1)
-        count = int((weights > min(1e-3, weights.max() / 100)).sum())
+        # A variable with no entry above the penalty is an eigenvector. Those often tie, and then
+        # the estimates mix them all, so only the d of largest variance are kept.
+        alone = np.flatnonzero(self.prover.excess[core] == 0)
+        least = min(1e-3, weights.max() / 100)
+        weights[alone] = 0
+        weights[alone[largest(self.covariance.diagonal[core[alone]], min(d, len(alone)))]] = 1
+        count = int((weights > least).sum())
         top = largest(weights, min(max(count, d), self.limit))
         top, self._seeded = top[np.argsort(core[top])], len(top)
         S, V = self.covariance.submatrix(core[top]), np.linalg.qr(verdict.directions[top, :d])[0]

@@ -44,7 +44,7 @@ class ThresholdProver:
         self.covariance, self.problem, self.program = covariance, problem, L1Program.of(problem)
         affordable = math.isqrt(_CORE_WORK // covariance.p)
         self.core_limit = min(covariance.p, max(set_limit, affordable))
-        self._excess, self._excess_level = np.zeros(covariance.p), math.nan
+        self.excess, self._excess_level = np.zeros(covariance.p), math.nan
         self._hopeless_level = -math.inf  # up to here, too much lies outside the largest core
         self._completed: tuple[L1Point, CompletedDual] | None = None
         self.forget()
@@ -65,7 +65,7 @@ class ThresholdProver:
                 if monitor.stop:
                     return False
                 monitor.report(f"checking all {len(excess):,} variables")
-            self._excess, self._excess_level = excess, level
+            self.excess, self._excess_level = excess, level
         return True
 
     def _complete(self, point: L1Point, allowance: float) -> CompletedDual:
@@ -77,14 +77,14 @@ class ThresholdProver:
     def _risks(self, done: CompletedDual, allowance: float) -> Floats:
         """Rate the variables off the working set: below 1, dominance may dispose of one."""
         room = done.dual.ceiling + done.dual.level - self.covariance.diagonal
-        risks = (self._excess + done.loads + np.maximum(-room, 0)) / np.maximum(room, allowance)
+        risks = (self.excess + done.loads + np.maximum(-room, 0)) / np.maximum(room, allowance)
         risks[done.dual.core] = 0
         return np.asarray(risks)
 
     def _offer(self, dual: Dual, ceiling: float) -> float:
         """Check a dual whose level the row sums are for, and keep it if it is the best yet."""
         dual = replace(dual, ceiling=float(ceiling))
-        bound = dual_bound(self.covariance, self.problem, dual, self._excess)
+        bound = dual_bound(self.covariance, self.problem, dual, self.excess)
         if bound < self.proof.bound:
             self.proof = dual.proof(bound)
         if bound > self.trivial and len(dual.core) == self.core_limit < self.covariance.p:
@@ -144,7 +144,7 @@ class ThresholdProver:
         if not self._read_matrix(level, monitor):
             return
         if level > point.level:
-            dual = replace(_plain(level, p), core=largest(self._excess, core_size))
+            dual = replace(_plain(level, p), core=largest(self.excess, core_size))
             known = np.zeros((0, 0))
         else:
             done = self._complete(point, allowance)
