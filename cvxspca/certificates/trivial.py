@@ -11,7 +11,6 @@ from cvxspca.certificates.deflation import Deflation
 from cvxspca.certificates.proof import UNDERFLOW, Arrays, Proof, require
 from cvxspca.certificates.residual import magnitudes
 from cvxspca.covariance import Covariance
-from cvxspca.covariance.storage import Factored
 from cvxspca.problem import AnyProblem, Problem
 
 KIND = "trivial"
@@ -50,7 +49,6 @@ class Trivial:
 
     def proof(self, problem: Problem, deflation: Deflation | None) -> Proof:
         """Return the best of these bounds that is quick to work out."""
-        held, p = self.covariance.storage, problem.p
-        side = held.factor.shape[1] if isinstance(held, Factored) else p
-        arrays = {"spectral": np.ones(1, np.int8)} if p * side**2 <= _SPECTRAL_WORK else {}
+        is_quick = problem.p * self.covariance.storage.width**2 <= _SPECTRAL_WORK
+        arrays = {"spectral": np.ones(1, np.int8)} if is_quick else {}
         return Proof(KIND, arrays, self.check(problem, deflation, arrays))

@@ -35,6 +35,11 @@ class Dense:
         """Return the diagonal."""
         return self.S.diagonal()
 
+    @property
+    def width(self) -> int:
+        """The number of columns that are held, which sets the cost of the eigenvalues."""
+        return len(self.S)
+
     def block(self, rows: Index, columns: Index) -> Floats:
         """Return the entries in the given rows and columns."""
         if isinstance(rows, slice) or isinstance(columns, slice):
@@ -89,6 +94,11 @@ class Factored:
         """Return the diagonal."""
         return np.asarray(self._squares + (self.basis @ self.core * self.basis).sum(1) + self.shift)
 
+    @property
+    def width(self) -> int:
+        """The number of columns of the factor."""
+        return int(self.factor.shape[1])
+
     @cached_property
     def scale(self) -> float:
         """Bound every entry, by the Cauchy–Schwarz inequality."""
@@ -97,7 +107,7 @@ class Factored:
     @property
     def entry_error(self) -> float:
         """Bound the rounding error of a computed entry."""
-        return float((self.factor.shape[1] + 2 * len(self.core) + 4) * EPS * self.scale)
+        return float((self.width + 2 * len(self.core) + 4) * EPS * self.scale)
 
     def block(self, rows: Index, columns: Index) -> Floats:
         """Return the entries in the given rows and columns."""

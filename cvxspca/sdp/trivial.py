@@ -8,7 +8,6 @@ from cvxspca.certificates import eigenvalue, threshold
 from cvxspca.certificates.lifted import l0
 from cvxspca.certificates.proof import Proof
 from cvxspca.covariance import Covariance
-from cvxspca.covariance.storage import Factored
 from cvxspca.problem import AnyProblem, PenalisedProblem, Problem
 
 _MOMENT = 0.35  # seconds of work that may follow a stop
@@ -20,15 +19,14 @@ def trivial_proof(covariance: Covariance, problem: AnyProblem, monitor: Monitor)
     """Return the better of plain PCA's bound and that of the largest entries, as time allows."""
     if not isinstance(problem, Problem) and problem.norm == "l0":
         return Proof("l0", {}, l0.check(covariance, problem, {}))
-    p, storage = covariance.p, covariance.storage
-    rank = min(p, storage.factor.shape[1]) if isinstance(storage, Factored) else p
+    p, width = covariance.p, covariance.storage.width
     seconds = _MOMENT + (0 if monitor.stop else min(monitor.remaining, _MOMENT))
 
     def clipped(level: float, core: int, ceiling: float = 0.0) -> Proof:
         dual = threshold.Dual(level, np.arange(core), np.zeros((0, p)), ceiling)
         return dual.proof(threshold.check(covariance, problem, dual.proof(np.inf).arrays))
 
-    entries = p**2 * (1 if covariance.is_dense else 1 + rank / _ROWS_PER_ENTRY)
+    entries = p**2 * (1 if covariance.is_dense else 1 + width / _ROWS_PER_ENTRY)
     is_readable, is_constrained = entries <= _ENTRIES_IN_A_MOMENT, isinstance(problem, Problem)
     proofs = [Proof(threshold.KIND, {}, np.inf)]
     if isinstance(problem, Problem):
@@ -36,7 +34,7 @@ def trivial_proof(covariance: Covariance, problem: AnyProblem, monitor: Monitor)
     elif is_readable:
         proofs.append(clipped(problem.penalty, 0))
 
-    if is_constrained and eigenvalue_seconds(p, rank) <= seconds:
+    if is_constrained and eigenvalue_seconds(p, width) <= seconds:
         proofs.append(Proof(eigenvalue.KIND, {}, eigenvalue.check(covariance, problem, {})))
     elif isinstance(problem, PenalisedProblem) and 2 * eigenvalue_seconds(p, p) <= seconds:
         proofs += [clipped(level, p, -covariance.scale) for level in (problem.penalty, 0.0)]

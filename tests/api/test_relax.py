@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 import cvxspca as cs
@@ -227,3 +228,12 @@ def test_small_programs_keep_blas_on_one_thread(pitprops, monkeypatch):
         cs.relax(pitprops, "fantope", penalty=0.2, n_components=2)
         cs.penalty_path(pitprops, [0.2, 0.3])
         assert (seen, counts()) == ({1}, before)
+
+
+def test_a_stop_has_a_bound_when_exclusion_leaves_more_rows_than_variables():
+    rng = np.random.default_rng(0)
+    places = rng.integers(10_000, size=(2, 10_000))
+    X = sparse.csr_array((rng.random(10_000), tuple(places)), shape=(12_000, 10_001))
+    S = cs.Covariance.from_data(X)
+    relaxed = cs.relax(S, "basic", k=5, exclude=range(1000, S.p), time_limit=0)
+    assert S.diagonal[:1000].max() <= cs.verify(S, relaxed.certificate) < np.inf
