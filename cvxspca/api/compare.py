@@ -113,13 +113,13 @@ def compare(
             problems.append(Problem.stated(covariance.names, k_or_none, q, rho_or_none, sides))
             sides = problems[0].sides  # an iterator can be read only once
         forms = _chosen(relaxations, problems[0].q)
-        requests = [_request(gap, solver) for solver in one_or_more("solvers", solvers)]
+        choices = [_settings(gap, solver) for solver in one_or_more("solvers", solvers)]
         _load_libraries()
         rows = []
         for problem in problems:
             group = [
                 _row(covariance, form, problem, settings, monitor.within(seconds))
-                for form, settings in product(forms, requests)
+                for form, settings in product(forms, choices)
             ]
             rows += _against_optimum(covariance, problem, group, monitor.within(seconds))
     budget = "rho" if problems[0].q else "k"
@@ -135,7 +135,7 @@ def _chosen(relaxations: Iterable[str | Relaxation] | None, q: float) -> list[Re
     return forms
 
 
-def _request(gap: float | None, solver: str | None) -> Settings:
+def _settings(gap: float | None, solver: str | None) -> Settings:
     """Refuse an unknown solver. One that is known but not usable here gets rows that say so."""
     if solver is not None and canonical(solver) not in known_solvers():
         usable_solver(solver)

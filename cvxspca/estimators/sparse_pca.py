@@ -65,7 +65,8 @@ class SparsePCA(Decomposition):
         All of the above, with other measures of variance. It prints as a report. A pickle leaves
         it and `covariance_` out if there are more than 500 variables.
     total_bound_ : float
-        The most variance that any set as sparse explains.
+        The most variance that any set as sparse explains. With a `status_`, it is about sets that
+        are orthogonal or disjoint like this one.
     gap_, status_ : float and str, or None
         With the deflation "orthogonal" or "disjoint", what is proven about the whole set. Its
         proof is ``result_.certificate``.

@@ -1,4 +1,4 @@
-"""Check the dual bounds of the relaxations that are solved whole.
+"""Check the dual bounds of the relaxations that `threshold` and `lq` do not cover.
 
 Each bound is a formula that holds for any multipliers. docs/certificates/lifted.md derives them.
 """
