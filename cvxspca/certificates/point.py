@@ -9,7 +9,7 @@ from cvxspca.base.arrays import Floats
 from cvxspca.certificates.deflation import Deflation
 from cvxspca.certificates.proof import Arrays, read_floats, require
 from cvxspca.covariance import Covariance
-from cvxspca.problem import AnyProblem, Problem
+from cvxspca.problem import AnyProblem, PenalisedProblem, Problem
 
 _BUDGET_ROUNDING = 1e-12  # powers differ in their last place from one machine to the next
 _ORTHOGONAL = 1e-9
@@ -38,9 +38,7 @@ def feasible_value(
         V = np.atleast_2d(b)
         is_orthonormal = np.abs(V @ V.T - np.eye(len(V))).max() <= _ORTHOGONAL
         require(is_orthonormal, "its loadings are not orthonormal")
-        used = V[:, V.any(axis=0)]
-        size = used.shape[1] if problem.norm == "l0" else _l1_norm_of_projector(used)
-        return float(sum(map(covariance.variance, V)) - problem.penalty * size)
+        return penalised_value(covariance, problem, V)
     budget = min(problem.rho, problem.p) * (1 + _BUDGET_ROUNDING) if problem.q else problem.rho
     require(replace(problem, rho=budget).is_feasible(b), "its loadings are not feasible")
     if deflation is None:
@@ -49,6 +47,13 @@ def feasible_value(
         overlap = np.abs(deflation.earlier @ b).max()
         require(overlap <= _ORTHOGONAL, "its loadings are not orthogonal to the other components")
     return deflation.value(covariance, b)
+
+
+def penalised_value(covariance: Covariance, problem: PenalisedProblem, V: Floats) -> float:
+    """Return the variance in the span of orthonormal rows, less the penalty."""
+    used = V[:, V.any(axis=0)]
+    size = used.shape[1] if problem.norm == "l0" else _l1_norm_of_projector(used)
+    return float(sum(map(covariance.variance, V)) - problem.penalty * size)
 
 
 def _l1_norm_of_projector(V: Floats) -> float:

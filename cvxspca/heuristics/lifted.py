@@ -6,6 +6,7 @@ from cvxspca.base.arrays import Floats, Ints, largest
 from cvxspca.base.clock import Monitor
 from cvxspca.base.spectrum import SPARE, leading
 from cvxspca.base.threads import one_thread
+from cvxspca.certificates.point import penalised_value
 from cvxspca.covariance import Covariance
 from cvxspca.heuristics import round_and_polish
 from cvxspca.problem import AnyProblem, PenalisedProblem, Problem
@@ -55,7 +56,7 @@ def round_lifted(
         candidates = _subspaces(covariance, vectors)
     else:
         candidates = _polished(covariance, problem, vectors[0], monitor)
-    values = [_objective(covariance, problem, rows) for rows in candidates]
+    values = [penalised_value(covariance, problem, rows) for rows in candidates]
     best = int(np.argmax(values))
     return candidates[best], values[best], values[best if problem.n_components > 1 else 0]
 
@@ -81,15 +82,6 @@ def _plainly_rounded(
         .largest(np.abs(vector), problem.k)
         .loadings(problem.p)
     )
-
-
-def _objective(covariance: Covariance, problem: PenalisedProblem, rows: Floats) -> float:
-    V = rows[:, rows.any(axis=0)]
-    if problem.norm == "l0":
-        size = V.shape[1]
-    else:
-        size = np.abs(V).sum() ** 2 if len(V) == 1 else np.abs(V.T @ V).sum()
-    return float(sum(map(covariance.variance, rows)) - problem.penalty * size)
 
 
 def _polished(
