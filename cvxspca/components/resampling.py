@@ -58,7 +58,7 @@ class Resampler:
             done = Parallel(n_jobs)(map(delayed(_run), jobs))
         except InputError as error:
             self.covariance(np.arange(self.data.shape[0]))  # a fault of the whole table comes first
-            raise InputError(f"in one fold or resample of the rows, {error}") from None
+            raise InputError("in one fold or resample of the rows, ", error.message) from None
         finished = [result for result, is_finished in done if is_finished]
         return finished or [done[0][0]], len(finished) == len(parts)
 

@@ -207,3 +207,11 @@ def test_the_claim_is_the_one_asked_for_in_every_form(shell):
     assert report["largest_correlation"] == 0
     model = cs.SparsePCA(2, [3, 1], covariance="precomputed", deflation="generalized").fit(S)
     assert model.summary()["claim"].tolist() == claims
+
+
+def test_a_remedy_from_inside_a_fold_is_shown_as_a_flag(shell, wine):
+    wine.assign(rare=wine["alcohol"].head(2)).to_csv("data.csv", index=False)
+    assert main(["solve", "data.csv", "-k", "cv", "--k-max", "2", "--missing", "pairwise"]) == 2
+    complaint = shell.capsys.readouterr().err
+    assert "in one fold" in complaint
+    assert "give --exclude rare" in complaint
