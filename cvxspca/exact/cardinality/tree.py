@@ -153,7 +153,14 @@ def explore(
 
 @kernel
 def _write(
-    steps: Steps, tally: Ints, kind: int, count: int, labels: Ints, ids: Ints, gone: Bools, n: int
+    steps: Steps,
+    tally: Ints,
+    kind: np.int64,
+    count: int | np.int64,
+    labels: Ints,
+    ids: Ints,
+    gone: Bools,
+    n: int,
 ) -> None:
     """Append a step, its count unless that is 0, and the variables that are marked as gone."""
     end = tally[STEPS]
