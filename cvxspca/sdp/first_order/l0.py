@@ -122,4 +122,4 @@ def _rounds(S: Floats, problem: AnyProblem, monitor: Monitor) -> Iterator[Round]
         floor = lowered(floor, unsolved, values[0] + cost - value)
 
 
-solve = FirstOrder(_rounds, "l0", matrices=16)
+solve = FirstOrder(_rounds, "l0", matrices=24)

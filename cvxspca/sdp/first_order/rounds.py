@@ -62,20 +62,19 @@ class FirstOrder:
         memory.require_room(8.0 * self.matrices * p**2, replace(settings.solver, name=NATIVE))
         working = monitor.within(monitor.remaining - eigenvalue_seconds(p, p))
         stand_in = _one_variable(covariance, problem, Proof(self.kind, {}, np.inf))
-        best = (
-            stand_in
-            if working.stop
-            else self._run(covariance, problem, settings, working, stand_in)
-        )
-        if best.own_bound and settings.meets(best.value, best.proof.bound, covariance):
+        best = stand_in
+        if not working.stop:
+            best = self._run(covariance, problem, settings, working, stand_in)
+
+        def is_within(gap: float) -> bool:
+            return best.own_bound and Settings(gap).meets(best.value, best.proof.bound, covariance)
+
+        if is_within(settings.gap):
             return best
         trivial = trivial_proof(covariance, problem, monitor)
         if trivial.bound >= best.value:
             best = best.or_bound(trivial)
-        elif (
-            not replace(settings, gap=_NEARLY).meets(best.value, best.proof.bound, covariance)
-            or not best.own_bound
-        ):
+        elif not is_within(_NEARLY):
             best = stand_in.or_bound(trivial)  # X would be worth more than this bound allows
         return replace(best, stop=working.stop)
 

@@ -130,4 +130,4 @@ def _rounds(S: Floats, problem: Problem, monitor: Monitor) -> Iterator[Round]:
         floor = lowered(floor, f.rates.max() - level, found.estimate - found.value)
 
 
-solve = FirstOrder(_rounds, "rows_soc", matrices=16)
+solve = FirstOrder(_rounds, "rows_soc", matrices=24)

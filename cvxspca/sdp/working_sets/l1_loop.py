@@ -72,11 +72,7 @@ class _L1Sets(WorkingSets[L1Point, ThresholdVerdict]):
     """The best point and proof so far, and the steps that improve them."""
 
     def __init__(
-        self,
-        covariance: Covariance,
-        problem: AnyProblem,
-        gap: float,
-        monitor: Monitor,
+        self, covariance: Covariance, problem: AnyProblem, gap: float, monitor: Monitor
     ) -> None:
         self.covariance, self.gap, self.monitor = covariance, gap, monitor
         self.program = program = L1Program.of(problem)
