@@ -13,9 +13,9 @@ from typing import Any
 from cvxspca.base.arrays import Floats
 from cvxspca.base.atomic import atomic_path
 from cvxspca.base.errors import InputError
+from cvxspca.cli.write import SUFFIXES, Columns, write_table
 from cvxspca.solution import Solution
 from cvxspca.tables import Table
-from cvxspca.tables.write import SUFFIXES, Columns, write_table
 
 _PLOTS = (".png", ".svg", ".pdf")
 _ARCHIVES = {"certificate": "fingerprint.npy", "model": "needed.npy"}  # a member of each

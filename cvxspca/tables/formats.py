@@ -4,6 +4,7 @@ import math
 import re
 import zipfile
 from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -30,46 +31,38 @@ def _from_array(array: Any, header: list[str] | None = None, **fields: Any) -> G
     if not isinstance(array, np.ndarray):
         require_size(max(array.shape) * 10)  # a row's number and name outweigh a cell
         array, fields["pure"] = array.tocsr(), True
-    return Grid(
-        array.astype(np.float64, copy=False), np.arange(array.shape[0]) + 1, header, **fields
-    )
+    rows = np.arange(array.shape[0]) + 1
+    return Grid(array.astype(np.float64, copy=False), rows, header, **fields)
 
 
 def _from_columns(columns: Iterable[Any], names: list[str], n: int, options: Options) -> Grid:
-    """Read Arrow or NumPy columns. One that is not of numbers is read as text, as in a CSV file."""
+    """Read Arrow columns. One that is not of numbers is read as text, as in a CSV file."""
     import pyarrow as pa
 
-    from cvxspca.tables.cells import CellReader, as_floats
+    from cvxspca.tables.cells import Cells, as_floats
 
-    if n == 0:
-        raise InputError("it has no rows")
-    grid = Grid(np.empty((n, len(names)), order="F"), np.arange(1, n + 1), names)
+    grid, texts = _from_array(np.empty((n, len(names)), order="F"), names), {}
     for j, column in enumerate(columns):
-        if isinstance(column, np.ndarray) and column.dtype.kind in "iuf":
-            grid.values[:, j] = column
-            continue
-        column = (
-            pa.array(column, from_pandas=True)
-            if isinstance(column, np.ndarray)
-            else column.combine_chunks()
-        )
         kind = column.type
         if pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_decimal(kind):
-            grid.values[:, j : j + 1] = as_floats([column.cast(pa.float64(), safe=False)])
+            grid.values[:, j] = as_floats(column)
             continue
         opaque = pa.types.is_nested(kind) or "binary" in str(kind)
-        cells = pa.repeat(str(kind), n) if opaque else column.cast(pa.string()).fill_null("")
-        reader, grid.values[:, j], grid.texts[j] = CellReader(options), np.nan, cells
-        reader.count({0: cells}, reader.read({0: cells}, grid.values[:, j : j + 1]), grid.rows)
-        if reader.words:
-            grid.words[j] = reader.words[0]
+        strings = pa.repeat(str(kind), n) if opaque else column.cast(pa.string()).fill_null("")
+        texts[j] = Cells([(strings, np.ones(n, int))], options)
+        grid.values[:, j] = texts[j].values[:, 0]
+        if texts[j].words.any():
+            grid.words[j] = np.flatnonzero(texts[j].words)
+    grid.written = lambda rows, j: texts[j].text(rows - 1, 0) if j in texts else [""] * len(rows)
     return grid
 
 
 def _from_frame(frame: Any, options: Options) -> Grid:
+    import pyarrow as pa
+
     if all(dtype.kind in "iuf" for dtype in frame.dtypes):
         return _from_array(frame.to_numpy(float, copy=bool(options.na)), list(frame))
-    columns = (column.to_numpy() for _, column in frame.items())
+    columns = (pa.array(frame[name]) for name in frame)
     return _from_columns(columns, list(frame), len(frame), options)
 
 
@@ -89,12 +82,11 @@ def read_parquet(path: Path, options: Options) -> Grid:
         groups = map(file.metadata.row_group, range(file.num_row_groups))
         require_size(max(n * len(schema), sum(group.total_byte_size for group in groups) / 10))
         stored = (schema.pandas_metadata or {}).get("index_columns", [])
-        names, step = (
-            sorted(schema.names, key=lambda name: name not in stored),
-            2**22 // (n + 1) + 1,
-        )
+        names = sorted(schema.names, key=lambda name: name not in stored)
+        step = 2**22 // (n + 1) + 1
         batches = (names[j : j + step] for j in range(0, len(names), step))
-        columns = (column for some in batches for column in file.read(some).select(some))
+        tables = (file.read(some).select(some) for some in batches)
+        columns = (column.combine_chunks() for table in tables for column in table)
         grid = _from_columns(columns, names, n, options)
     grid.index = sum(name in stored for name in names)
     return grid
@@ -126,12 +118,10 @@ def read_anndata(path: Path, options: Options) -> Grid:
         X = X.to_memory() if hasattr(X, "to_memory") else X if options.sheet else X[...]
     finally:
         data.file.close()
-    aside = {name: data.obs[name] for name in options.aside if name in data.obs}
-    for name, column in aside.items():
-        numeric = column.dtype.kind in "iuf"
-        aside[name] = (
-            column.astype(float) if numeric else column.astype("string").fillna("")
-        ).to_numpy()
+    aside = {}
+    for name, x in data.obs.filter(options.aside).items():
+        column = x.astype(float) if x.dtype.kind in "iuf" else x.astype("string").fillna("")
+        aside[name] = column.to_numpy()
     return _from_array(X, list(data.var_names), labels=list(data.obs_names), aside=aside, pure=True)
 
 
@@ -201,38 +191,29 @@ def read_workbook(path: Path, options: Options) -> Grid:
     import pyarrow as pa
     from python_calamine import CalamineWorkbook
 
-    from cvxspca.tables.layout import HEAD, Block, Layout
-
-    def as_text(row: list[Any]) -> list[str]:
-        return [str(cell).removesuffix(".0") if type(cell) is float else str(cell) for cell in row]
-
-    def block(rows: list[list[Any]]) -> Block:
-        cells = np.array(rows, object)
-        stored = np.frompyfunc(lambda cell: type(cell) in (float, int), 1, 1)(cells).astype(bool)
-        texts = np.where(stored, "", cells).T
-        columns = {
-            j: pa.array(map(str, texts[j])) for j in range(len(texts)) if not stored[:, j].all()
-        }
-        return (
-            np.where(stored, cells, np.nan).astype(float),
-            columns,
-            np.full(len(rows), len(texts)),
-        )
+    from cvxspca.tables.cells import Cells
+    from cvxspca.tables.layout import find_body
 
     _require_unpacked_size(path)
     with CalamineWorkbook.from_path(path) as book:
         names, tables = book.sheet_names, {}
         for name in [_chosen(names, options.sheet)] if options.sheet else names:
             rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(False)
-            numeric = (row for row in rows if sum(map(bool, map(is_number, as_text(row)))) > 1)
-            if options.sheet or len(names) == 1 or (next(numeric, 0) and next(numeric, 0)):
+            numeric = (row for row in rows if sum(bool(is_number(str(x))) for x in row) > 1)
+            if options.sheet or len(names) == 1 or len(list(islice(numeric, 2))) == 2:
                 tables[name] = rows
-    rows = tables[name := _chosen(list(tables), None)]
-    layout = Layout(list(map(as_text, rows[(options.header or 1) - 1 :][:HEAD])), options, None)
-    layout.notes[:0] = [f"sheet {name!r}"] * (len(names) > 1)
-    step = 2**18 // len(rows[0])
-    starts = range(layout.first_row - 1, len(rows), step)
-    return layout.gather((block(rows[i : i + step]) for i in starts), len(rows))
+    name = _chosen(list(tables), None)
+    sheet = np.array(tables.pop(name)[(options.header or 1) - 1 :], object, ndmin=2)
+    # Only text is parsed, so that the decimal mark does not touch the numbers that are stored.
+    stored = np.frompyfunc(lambda x: type(x) in (float, int), 1, 1)(sheet).astype(bool)
+    parts = np.array_split(np.where(stored, "", sheet), sheet.size // 2**18 + 1)
+    blocks = ((pa.array(map(str, x.flat), pa.string()), np.full(*x.shape)) for x in parts)
+    cells = Cells(blocks, options)
+    cells.values[stored] = sheet[stored]
+    grid = find_body(cells, options)
+    if len(names) > 1:
+        grid.notes.insert(0, f"sheet {name!r}")
+    return grid
 
 
 def _require_unpacked_size(path: Path) -> None:
@@ -240,8 +221,7 @@ def _require_unpacked_size(path: Path) -> None:
         if sum(member.file_size for member in archive.infolist()) > MAX_SHEET_BYTES:
             raise InputError(f"it unpacks to more than the limit of {MAX_SHEET_BYTES >> 30} GiB")
         for member in archive.namelist():  # a sheet is loaded as a rectangle, to its last cell
-            if end := re.search(
-                rb'dimension ref="\w+:([A-Z]+)(\d+)"', archive.open(member).read(4096)
-            ):
+            start = archive.open(member).read(4096)
+            if end := re.search(rb'dimension ref="\w+:([A-Z]+)(\d+)"', start):
                 width = sum((letter - 64) * 26**place for place, letter in enumerate(end[1][::-1]))
                 require_size(width * int(end[2]), MAX_SHEET_CELLS)

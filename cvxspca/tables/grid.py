@@ -1,5 +1,6 @@
 """What every format is read into, before its rows and columns are given their roles."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from types import SimpleNamespace
 from typing import Any, TypeAlias
@@ -8,18 +9,10 @@ import numpy as np
 
 from cvxspca.base.arrays import Ints
 from cvxspca.base.errors import InputError, Remedy
+from cvxspca.tables.spelling import spelled_out
 
 Options: TypeAlias = SimpleNamespace  # the keywords of `read_table`
 MAX_CELLS = 500_000_000  # 4 GB as floats
-
-
-@dataclass
-class Words:
-    """The cells of one column that hold something other than a number."""
-
-    row: int  # of the first
-    kinds: list[str]  # a sample of different ones, from the first on
-    count: int = 0
 
 
 @dataclass
@@ -30,17 +23,21 @@ class Grid:
     rows: Ints
     header: list[str] | None = None  # with "" for a column that has no name
     notes: list[str] = field(default_factory=list)
-    words: dict[int, Words] = field(default_factory=dict)
-    texts: dict[int, Any] = field(default_factory=dict)  # Arrow strings, where they may be needed
-    lengths: Any = None  # cells in each row, in the formats that people lay out
+    words: dict[int, Ints] = field(default_factory=dict)  # of each column, the rows with a word
+    written: Callable[[Ints, int], list[Any]] = lambda rows, _: [""] * len(rows)
     index: int = 0  # leading columns that the file itself marks as row labels
     labels: list[str] | None = None
     aside: dict[str, Any] = field(default_factory=dict)
+    laid_out: bool = False  # by a person, who may have added totals
     pure: bool = False  # the format holds nothing but measurements
     # The roles of the columns. A kind is "" for measurements.
     names: list[str] = field(default_factory=list)
     kinds: dict[int, str] = field(default_factory=dict)
     variables: list[int] = field(default_factory=list)
+
+    def text(self, j: int, rows: Any = slice(None)) -> list[str]:
+        """Return the cells of a column as text."""
+        return spelled_out(self.written(self.rows[rows], j), self.values[rows, j].tolist())
 
 
 def require_size(cells: float, limit: int = MAX_CELLS) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from cvxspca.base.errors import Remedy
 from cvxspca.base.printing import listed
 from cvxspca.covariance import MAX_DENSE
-from cvxspca.tables.columns import assign_roles, find, numbered, uneven
+from cvxspca.tables.columns import assign_roles, find, numbered
 from cvxspca.tables.grid import Grid, Options, doubt, take
 from cvxspca.tables.matrix import as_matrix
 from cvxspca.tables.summaries import find_summaries
@@ -34,18 +34,14 @@ def interpret(source: str, grid: Grid, options: Options) -> Table:
 def _observations(source: str, grid: Grid, options: Options) -> Table:
     names, labels, rows = [grid.names[j] for j in grid.variables], grid.labels, grid.rows
     X, aside = take(grid.values, grid.variables), grid.aside
-    if grid.lengths is not None:
-        named = [j for j, name in enumerate(grid.header or []) if name and j not in grid.words]
-        if len(short := rows[grid.lengths <= max(named + grid.variables)]):
-            raise uneven(grid, short[0])
-        if summaries := _summaries(X, grid, options):
-            keep = np.delete(np.arange(len(rows)), summaries)
-            X, rows, labels = take(X.T, keep).T, rows[keep], labels and [labels[i] for i in keep]
-            aside = {name: column[keep] for name, column in aside.items()}
-        if options.transpose and not options.columns and (odd := find_summaries(X.T, names)[0]):
+    if grid.laid_out and (summaries := _summaries(X, grid, options)):
+        keep = np.delete(np.arange(len(rows)), summaries)
+        X, rows, labels = take(X.T, keep).T, rows[keep], labels and [labels[i] for i in keep]
+        aside = {name: column[keep] for name, column in aside.items()}
+    if options.transpose:
+        if grid.laid_out and not options.columns and (odd := find_summaries(X.T, names)[0]):
             cause = f"column {names[odd[0]]!r} seems to sum up the others"
             raise doubt(cause, ignore=[names[j] for j in odd], columns=...)
-    if options.transpose:
         grid.notes.append("transposed: each row of the file is a variable")
         X, names, labels = X.T, labels or [f"x{i}" for i in range(len(rows))], names
         names = numbered(names) if options.repeated == "number" else names
@@ -67,20 +63,19 @@ def _observations(source: str, grid: Grid, options: Options) -> Table:
 
 def _summaries(X: Any, grid: Grid, options: Options) -> list[int]:
     """Return the rows that sum up the others. One in doubt is an error."""
-    found, sure = find_summaries(X, grid.labels)
+    found, sure = find_summaries(X, grid.labels or [])
     kept = {*options.keep_rows, *(grid.rows[-5:] if options.last_row else ())}
     found = [i for i in found if grid.rows[i] not in kept]
     rows = grid.rows[found].tolist()
     shown = listed([f"{grid.rows[i]} ({grid.labels[i]})" for i in found] if grid.labels else rows)
     if found and not sure:
-        skip, keep = (sorted({*rows, *given}) for given in (options.skip_rows, options.keep_rows))
+        skip, keep = sorted({*rows, *options.skip_rows}), sorted({*rows, *options.keep_rows})
         cause = f"row {shown} seems to sum up the others"
-        ways = [Remedy("skip_rows", skip)] * (
-            found[0] + len(found) < len(grid.rows) or len(found) > 5
-        )
-        ways += [Remedy("last_row", rows[0] - 1)] * (0 < found[0] >= len(grid.rows) - 5)
-        raise doubt(cause, *ways, keep_rows=keep)
-    grid.notes += [f"row {shown} sums up the others, and was left out"] * bool(found)
+        if found[0] + len(found) == len(grid.rows) > len(found):
+            raise doubt(cause, last_row=rows[0] - 1, keep_rows=keep)
+        raise doubt(cause, skip_rows=skip, keep_rows=keep)
+    if found:
+        grid.notes.append(f"row {shown} sums up the others, and was left out")
     return found
 
 

@@ -1,163 +1,190 @@
-"""Find the header among the top rows of a text file or a sheet, and gather the rows below it."""
-
-import re
-from collections.abc import Iterable
-from typing import Any, TypeAlias
+"""Find the header and the rows of data in a text file or a sheet."""
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from cvxspca.base.arrays import Bools, Floats, Ints
+from cvxspca.base.arrays import Bools, Ints
 from cvxspca.base.errors import InputError, Remedy
 from cvxspca.base.printing import counted, listed
-from cvxspca.tables.cells import CellReader
-from cvxspca.tables.grid import MAX_CELLS, Grid, Options, doubt, require_size
-from cvxspca.tables.spelling import is_number, tidy
+from cvxspca.tables.cells import Cells
+from cvxspca.tables.grid import Grid, Options, doubt, take
+from cvxspca.tables.spelling import is_number, spelled_out
 
-HEAD = 200  # the rows and the columns that decide the layout
-_DASHES = ["-", "–", "—"]
-_MARKED = re.compile(r"-?\d*[.,](\d\d?|\d{4,})")  # not a mark of thousands
-Block: TypeAlias = tuple[Floats, dict[int, Any], Ints]  # numbers, text columns, lengths of rows
+HEAD, _HEAD_CELLS = 200, 2**18  # the rows that decide the layout, or fewer if they are long
 
 
-class Layout:
-    """The top rows that are not empty, and what they say about the rest."""
+@np.errstate(invalid="ignore")  # infinities are refused later, with their place
+def find_body(cells: Cells, options: Options) -> Grid:
+    """Return the rows of data under their names, with a note on every other row."""
+    top = options.header or 1
+    head = _Head(cells, options)
+    header = 0 if options.header else None if options.header is False else head.header()
+    start = head.start(header)
+    notes = []
+    if header is None and options.header is None and head.numbers_are_names(start):
+        header, start = start, head.start(start)
+        notes.append(f"the numbers in row {head.at[header]} are the names of the columns")
+    if above := [*range(1, top), *(head.at[i] for i in range(start) if i != header)]:
+        notes.append(f"skipped above the data: row {listed(above)}")
+    if header is None:
+        notes.append(f"no header: row {head.at[start]} is the first row of numbers")
 
-    def __init__(self, rows: list[list[str]], options: Options, separator: str | None) -> None:
-        self.options, self.reader = options, CellReader(options, separator)
-        top = options.header or 1
-        stripped = enumerate((list(map(str.strip, row)) for row in rows), top)
-        filled = {at: row for at, row in stripped if any(row)}
-        if not filled or (options.header and top not in filled):
-            raise InputError(f"it is empty{f' at row {top}' if options.header else ''}")
-        self.at, self.rows = list(filled), list(filled.values())
-        cells = np.array([(row + [""] * HEAD)[:HEAD] for row in self.rows], object)
-        cells = cells[:, : max(map(len, self.rows))]
-        self.dashes = _has_dashes_for_ones(cells) and not options.na
-        cells[np.isin(cells, _DASHES) & self.dashes] = "1"
-        present = ~np.isin(cells, self.reader.missing)
-        self.number: Bools = present & np.frompyfunc(is_number, 1, 1)(cells).astype(bool)
-        self.word, self.data = present & ~self.number, self.number.any(axis=1)
+    at = np.arange(len(cells.values)) + top
+    wanted = (at >= head.at[start]) & (at <= (options.last_row or at[-1]))
+    wanted &= ~np.isin(at, options.skip_rows)
+    # Words among the numbers are data, if bad. A word in the first column is a footnote.
+    numeric = np.flatnonzero(head.numeric)
+    numeric = numeric[(numeric != head.corner(start)) | (len(numeric) == 1)]
+    is_data = ~np.isnan(cells.values).all(axis=1) | cells.words[:, numeric].any(axis=1)
+    if not len(rows := np.flatnonzero(wanted & is_data)):
+        raise InputError("it has no rows of numbers")
+    others = np.flatnonzero(wanted & ~is_data)
+    is_remark = cells.words[others].any(axis=1)
+    if is_remark.any():
+        notes.append(f"skipped for having no numbers: row {listed(at[others[is_remark]].tolist())}")
+    if options.skip_rows:
+        notes.append(f"skipped on request: row {listed(options.skip_rows)}")
+    if empty := int((others[~is_remark] < rows[-1]).sum()):
+        notes.append(f"skipped {counted(empty, 'empty row')}")
+
+    names = None if header is None else head.names(header)
+    grid = Grid(take(cells.values.T, rows).T, at[rows], names, notes, laid_out=True)
+    words = take(cells.words.T, rows)
+    grid.words = {j: np.flatnonzero(words[j]) for j in np.flatnonzero(words.any(axis=1)).tolist()}
+    grid.written = lambda rows, j: cells.text(rows - top, j)
+    _require_even_rows(grid, cells.lengths[rows])
+    return grid
+
+
+class _Head:
+    """The top rows that are not empty. `at` has their numbers in the file."""
+
+    def __init__(self, cells: Cells, options: Options) -> None:
+        self.separator, top = options.separator, options.header or 1
+        height = max(20, (np.cumsum(cells.lengths[:HEAD]) < _HEAD_CELLS).sum())
+        rows = [
+            spelled_out(cells.text(i, np.arange(length)), cells.values[i, :length].tolist())
+            for i, length in enumerate(cells.lengths[:height])
+        ]
+        if not (filled := [i for i, row in enumerate(rows) if any(row)]):
+            raise InputError(f"it is empty at row {top}")
+        _read_dashes_as_ones(cells, rows)
+        self.at, self.rows = [i + top for i in filled], [rows[i] for i in filled]
+        self.values, self.lengths = cells.values[filled], cells.lengths[filled]
+        self.number, self.word = ~np.isnan(self.values), cells.words[filled]
+        self.data: Bools = self.number.sum(axis=1) > 0
         if not self.data.any():
-            raise InputError(f"it has no numbers down to row {self.at[-1]}")
-        self.numeric = self.number.sum(axis=0) > self.word[self.data].sum(axis=0)
-        header = 0 if options.header else None if options.header is False else self._header()
-        start = self._start(header)
-        if header is None and options.header is None and self._numbers_are_names(start):
-            header, start = start, self._start(start)
-        self.first_row, self.names = self.at[start], None if header is None else self._names(header)
-        self.notes = []
-        if skipped := [*range(1, top), *(self.at[i] for i in range(start) if i != header)]:
-            self.notes.append(f"skipped above the data: row {listed(skipped)}")
-        if header is None:
-            self.notes.append(f"no header: row {self.first_row} is the first row of numbers")
-        elif self._mostly(self.number)[header]:
-            self.notes.append(f"the numbers in row {self.at[header]} are the names of the columns")
-        words, numbers = self.word[start:].sum(axis=0), self.number[start:].sum(axis=0)
-        self.texts = np.flatnonzero(words > numbers).tolist()
-        self.corner = int(np.argmax(words + numbers > 0))
-        marked = [c for c in cells[start:, self.numeric].ravel() if _MARKED.fullmatch(c)]
-        if marked and len({"," in cell for cell in marked}) == 1:
-            self.reader.decimal = options.decimal or ("," if "," in marked[0] else ".")
-        wanted = {options.labels, *options.aside}
-        asked = (j for j, name in enumerate(self.names or []) if tidy(name) in wanted)
-        self.kept = {self.corner, *self.texts[: None if options.aside else 1], *asked}
+            raise doubt(f"it has no numbers down to row {self.at[-1]}", header=..., separator=...)
+        self.numeric: Bools = self.number.sum(axis=0) > self.word[self.data].sum(axis=0)
 
-    def _mostly(self, cells: Bools) -> Bools:
+    def corner(self, i: int) -> int:
+        """Return the first column that is in use from row i on."""
+        return int((self.number | self.word)[i:].any(axis=0).argmax())
+
+    def mostly(self, cells: Bools) -> Bools:
         """Mark the rows in which most of the numeric columns hold such a cell."""
         return np.asarray(2 * cells[:, self.numeric].sum(axis=1) > self.numeric.sum())
 
-    def _names(self, i: int) -> list[str]:
+    def names(self, i: int) -> list[str]:
         """Return row i as a header, in line with the rows below it."""
         first, *rest = self.rows[i]
         names = rest if first == "#" and rest else [first.removeprefix("# "), *rest]  # savetxt
-        body = [self.rows[k] for k in np.flatnonzero(self.data) if k > i]
-        # R writes no name above its row labels.
-        longer = {len(row) for row in body} == {len(names) + 1} and any(row[-1] for row in body)
-        numbered = len({row[0] for row in body if row[0].isdigit()}) == len(body)
-        triangle = body and body[0][0] == names[0] != "" and not is_number(names[0])
+        if not len(body := i + 1 + np.flatnonzero(self.data[i + 1 :])):
+            return names
+        # R writes no name above its row labels, and nor do people above a ragged triangle's.
+        longer = (self.lengths[body] == len(names) + 1).all()
+        longer = longer and any(self.rows[k][-1] for k in body)
+        column = self.values[body, 0]
+        numbered = len(set(column)) == len(body) and not (column % 1).any()
+        triangle = self.word[body[0], 0] and self.rows[body[0]][0] == names[0]
         return ["", *names] if triangle or (longer and (numbered or not self.numeric[0])) else names
 
-    def _header(self) -> int | None:
+    def header(self) -> int | None:
         """Choose among the rows of words that lie above the first full row of numbers."""
-        full = self._mostly(self.number)
+        full, width = self.mostly(self.number), self.numeric.sum()
         end = int(full.argmax() if full.any() else self.number.sum(axis=1).argmax())
-        columns, words = np.flatnonzero(self.numeric), self.word[:, self.numeric].sum(axis=1)
-        half = (2 * words == len(columns)) & ~self.data  # one of two columns may have no name
-        wordy = [i for i in range(end) if self._mostly(self.word)[i]]
-        wordy += [i for i in range(end) if half[i] and len(self.rows[i]) >= len(columns)]
-        close = [
-            self.at[i + 1] == self.at[i] + 1 and self.rows[i][0][:1] != "#" for i in range(end)
-        ]
-        if not wordy and end and close[-1] and not self.data[end - 1]:  # a title, or a short header
-            row, names = self.rows[end - 1], self._names(end - 1)
-            counting = [later[0] for later in self.rows[end : end + 3]] == ["1", "2", "3"]
-            lone = len(row) < len(names) == 2 and " " not in row[0]
-            if lone and (counting or not self.numeric[0]):
-                return end - 1
-            if lone or (all(row) and 1 < len(row) < len(self.rows[end]) and self.word[end, 0]):
-                raise self._unsure(end - 1, "could be a title, or a header that lacks a name")
+        # One of two columns may have no name.
+        half = (2 * self.word[:, self.numeric].sum(axis=1) == width) & (self.lengths >= width)
+        wordy = np.flatnonzero((self.mostly(self.word) | (half & ~self.data))[:end]).tolist()
+        if not (complete := list(filter(self._names_each_column, wordy))):
+            return self._short_header(end - 1) if end and not wordy else max(wordy, default=None)
+        *above, last = complete
+        if not (rivals := list(filter(self._is_attached, above))):
+            return int(last)
+        if len(rivals) == 1 and (self.word[rivals[0]] > self.word[last]).any():  # names, then units
+            return int(rivals[0])
+        upper, lower = self.at[rivals[-1]], self.at[last]
+        cause = f"rows {upper} and {lower} could each be the header"
+        raise doubt(cause, Remedy("header", upper), header=lower)
 
-        def is_complete(i: int) -> bool:
-            names = self._names(i)
-            own = {names[j] for j in columns[1:] if j < len(names)} - {""}
-            return len(own) >= len(columns) - 1 and len(names) <= max(map(len, self.rows[i + 1 :]))
+    def _names_each_column(self, i: int) -> bool:
+        names, columns = self.names(i), np.flatnonzero(self.numeric)[1:]
+        distinct = {names[j] for j in columns if j < len(names)} - {""}
+        return len(distinct) == len(columns) and len(names) <= self.lengths[i + 1 :].max()
 
-        *above, last = sorted(filter(is_complete, wordy)) or [max(wordy, default=-1)]
-        if not (rivals := [i for i in above if close[i]]):
-            return last if wordy else None
-        if (self.word[rivals[-1]] > self.word[last]).any() and not rivals[1:]:  # names, then units
-            return rivals[-1]
-        pair = self.at[rivals[-1]], self.at[last]
-        cause = f"rows {pair[0]} and {pair[1]} could each be the header"
-        raise doubt(cause, *(Remedy("header", at) for at in pair))
+    def _is_attached(self, i: int) -> bool:
+        """Whether a row is no comment, and has no empty row below it."""
+        return self.at[i + 1] == self.at[i] + 1 and not self.rows[i][0].startswith("#")
 
-    def _start(self, header: int | None) -> int:
+    def _short_header(self, i: int) -> int | None:
+        """Tell a title from a header that is shorter than the rows below it."""
+        row, below = self.rows[i], self.values[i + 1 :]
+        if self.data[i] or not self._is_attached(i) or len(row) >= self.lengths[i + 1]:
+            return None
+        pairs = len(row) == 1 and self.lengths[i + 1] == 2
+        if pairs and self.separator == "," and self.numeric[0] and not np.nansum(below % 1):
+            cause = f"{','.join(self.rows[i + 1])!r} may be one number or two"
+            raise doubt(cause, Remedy("separator", ";"), Remedy("header", self.at[i]), header=False)
+        word, counts = " " not in row[0], (below[:, 0] == np.arange(len(below)) + 1).all()
+        if pairs and word and (counts or not self.numeric[0]):  # as R writes one variable
+            return i
+        if (pairs and word) or (len(row) > 1 and all(row) and self.word[i + 1, 0]):
+            raise self._unsure(i, "could be a title, or a header that lacks a name")
+        return None
+
+    def start(self, header: int | None) -> int:
         """Return the first row of numbers below the header, passing over titles and units."""
-        data, filled = self.data.copy(), (self.number | self.word).sum(axis=1)
+        data, filled = self.data.copy(), self.number | self.word
+        counts = filled.sum(axis=1)
         if header is None:
             wordless = ~self.word[:, self.numeric].any(axis=1)
-            data &= self._mostly(self.number) | (filled == np.median(filled)) | wordless
-        else:  # pandas ends a header of several rows with the lone name of the row labels
-            last = next((i for i in range(header + 1, len(data)) if self.rows[i][0]), header)
-            lone = filled[last] == 1 and not data[last] and not self.rows[header][0]
-            lone = lone and data[last + 1 :].any() and all(r[0] for r in self.rows[last:])
-            data[: (last if lone else header) + 1] = False
+            data &= self.mostly(self.number) | (counts == np.median(counts)) | wordless
+        else:
+            data[: header + 1] = False
+            # pandas ends a header of several rows with the lone name of the row labels.
+            last = int(filled[:, 0].argmax())
+            if last > header and counts[last] == 1 and not data[last] and data[last:].any():
+                data[:last] = False
         if not data.any():
             raise InputError(f"no row of numbers follows row {self.at[header or 0]}")
         return int(data.argmax())
 
-    def _numbers_are_names(self, i: int) -> bool:
+    def numbers_are_names(self, i: int) -> bool:
         """Whether the first row of numbers names the columns, as years or 0, 1, 2, ... do."""
         if not self.data[i + 1 :].any():
             return False
-        values = np.full(self.number.shape, np.nan)
-        for k, j in np.argwhere(self.number):
-            values[k, j] = _roughly(self.rows[k][j])
-        row, top, rest = self.rows[i], values[i, self.number[i]], values[i + 1 :]
-        corner, steps = int((self.number | self.word)[i + 1 :].any(axis=0).argmax()), np.diff(top)
+        row, corner = self.rows[i], self.corner(i + 1)
+        top, rest = self.values[i, self.number[i]], self.values[i + 1 :]
+        steps = np.diff(top)
         whole = all(row[j].isdecimal() for j in np.flatnonzero(self.number[i]))
-        below = [self.rows[k][j] for k, j in np.argwhere(self.number) if k > i]
-        unlike = whole and np.mean([cell.lstrip("-").isdecimal() for cell in below]) < 0.5
-        counts = whole and set(steps) == {1}
+        consecutive = whole and set(steps) == {1}
         labelled = not self.numeric[corner] or set(np.diff(rest[:, corner])) == {1}
-        if labelled and (row[corner] == "" or (counts and len(self._names(i)) > len(row))):
+        if labelled and (not row[corner] or (consecutive and len(self.names(i)) > len(row))):
             return True
-        if counts and top[0] == 0 and (unlike or len(top) > 4):  # as pandas names its columns
+        below = [cell for row in self.rows[i + 1 :][:20] for cell in row[:HEAD] if is_number(cell)]
+        above_decimals = whole and 2 * sum(x.lstrip("-").isdecimal() for x in below) < len(below)
+        from_zero, square = consecutive and top[0] == 0, 2 < len(top) <= len(rest) <= len(top) + 3
+        if from_zero and (above_decimals or len(top) > 4):  # as pandas names its columns
             return True
-        if (
-            counts
-            and self.word[i, corner]
-            and (unlike or 2 < len(top) <= len(rest) <= len(top) + 3)
-        ):
+        if consecutive and self.word[i, corner] and (above_decimals or square):
             return True
+        # Any other row that does not fit those below it is in doubt.
         ordered = len(steps) > 1 and (min(steps) > 0 or max(steps) < 0)
         even = ordered and len(steps) > 2 and np.ptp(steps) <= 0.05 * abs(steps[0])
         low, high = np.fmin.reduce(rest), np.fmax.reduce(rest)
-        far = (abs(values[i] - (low + high) / 2) > 2 * (high - low)).sum() > max(1, len(top) / 2)
-        misfit = (unlike and (ordered or row == ["0"])) or (whole and far and len(rest) > 5)
-        if even or misfit or (counts and top[0] == 0) or self.word[i, self.numeric].any():
+        far = (abs(self.values[i] - (low + high) / 2) > 2 * (high - low)).sum()
+        misfit = whole and len(rest) > 5 and far > max(1, len(top) / 2)
+        misfit = misfit or (above_decimals and (ordered or row == ["0"]))
+        if even or misfit or from_zero or self.word[i, self.numeric].any():
             raise self._unsure(i, "could be names or data")
         return False
 
@@ -165,72 +192,29 @@ class Layout:
         place = f"row {self.at[i]} ({listed(self.rows[i])})"
         return doubt(f"{place} {cause}", Remedy("header", self.at[i]), header=False)
 
-    def gather(self, blocks: Iterable[Block], height: int) -> Grid:
-        """Read about `height` rows from `first_row` on, leaving out those with no data."""
-        values, row, used = np.empty((0, len(self.names or ()))), self.first_row, 0
-        texts: dict[int, list[Any]] = {j: [] for j in self.kept}
-        rows, lengths, remarks, empty = [], [], [], []
-        for part, cells, length in blocks:
-            if self.dashes:
-                cells = {
-                    j: pc.replace_substring_regex(c, "^ *[-–—] *$", "1") for j, c in cells.items()
-                }
-            wordy, at = self.reader.read(cells, part, self.texts), np.arange(row, row + len(part))
-            row += len(part)
-            wanted = (at <= (self.options.last_row or row)) & ~np.isin(at, self.options.skip_rows)
-            # Words among the numbers are data, if bad. A word in the first column is a footnote.
-            numeric = sorted(set(range(part.shape[1])) - {*self.texts})
-            numeric = [j for j in numeric if j in cells and (j != self.corner or not numeric[1:])]
-            keep = wanted & (~np.isnan(part).all(axis=1) | wordy[:, numeric].any(axis=1))
-            remark = wordy[wanted & ~keep].any(axis=1)
-            remarks += at[wanted & ~keep][remark].tolist()
-            empty += at[wanted & ~keep][~remark].tolist()
-            self.reader.count(cells, wordy & keep[:, None], at)
-            for j, chunks in texts.items():
-                column = cells[j] if j in cells else pa.nulls(len(part), pa.string())
-                chunks.append(column if keep.all() else column.filter(keep))
-            rows.append(at[keep])
-            lengths.append(length[keep])
-            values = _appended(values, used, part if keep.all() else part[keep], height)
-            used += len(rows[-1])
-            if row > (self.options.last_row or row):
-                break
-        if not used:
-            raise InputError("it has no rows of numbers")
-        grid = Grid(values[:used], np.concatenate(rows), self.names, self.notes, self.reader.words)
-        grid.texts = {j: pa.chunked_array(chunks) for j, chunks in texts.items()}
-        grid.lengths = np.concatenate(lengths)
-        for note, which in (
-            ("for having no numbers", remarks),
-            ("on request", self.options.skip_rows),
-        ):
-            grid.notes += [f"skipped {note}: row {listed(which)}"] * bool(which)
-        if inside := sum(at < grid.rows[-1] for at in empty):
-            grid.notes.append(f"skipped {counted(inside, 'empty row')}")
-        return grid
+
+def _read_dashes_as_ones(cells: Cells, rows: list[list[str]]) -> None:
+    """Fill the diagonal of a correlation matrix that has dashes there, as journals print it."""
+    words = np.argwhere(cells.words[: len(rows)]).tolist()
+    dashes = [(i, j) for i, j in words if rows[i][j] in ("-", "–", "—")]
+    if len(dashes) >= max(3, len(rows) - 8) and (np.diff(dashes, axis=0) == 1).all():
+        i, j = np.transpose(dashes)
+        if not (abs(cells.values[np.ix_(i, j)]) > 1).any():
+            cells.values[i, j], cells.words[i, j] = 1, False
 
 
-def _has_dashes_for_ones(cells: Any) -> bool:
-    """Whether it is a correlation matrix with dashes on its diagonal, as journals print it."""
-    i, j = np.nonzero(np.isin(cells, _DASHES))
-    if len(i) < max(3, len(cells) - 8) or not (np.diff([i, j]) == 1).all():
-        return False
-    return not any(abs(_roughly(cell)) > 1 for cell in cells[np.ix_(i, j)].ravel())
-
-
-def _roughly(number: str) -> float:
-    """Read a number before the decimal mark is known."""
-    match = re.search(r"-?\d*[.,]?\d+([eE][-+]?\d+)?", number)
-    return float(match[0].replace(",", ".")) if match else np.nan
-
-
-def _appended(values: Floats, used: int, part: Floats, height: int) -> Floats:
-    """Write rows below the used ones. Spare rows take no memory until they are written."""
-    end, width = used + len(part), max(values.shape[1], part.shape[1])
-    if end > len(values) or width > values.shape[1]:
-        require_size(end * width)
-        room = max(end, min(max(2 * end, height + height // 4), MAX_CELLS // max(width, 1)))
-        old, values = values[:used], np.empty((room, width))
-        values[:used, : old.shape[1]], values[:used, old.shape[1] :] = old, np.nan
-    values[used:end, : part.shape[1]], values[used:end, part.shape[1] :] = part, np.nan
-    return values
+def _require_even_rows(grid: Grid, lengths: Ints) -> None:
+    """Refuse a row that lacks a number, or has a cell past the header, unless in a triangle."""
+    header = grid.header or []
+    numeric = np.flatnonzero(~np.isnan(np.fmax.reduce(grid.values))).tolist()
+    needed = {*numeric, *(j for j, name in enumerate(header) if name)} - grid.words.keys()
+    is_triangle = len(lengths) > 1 and abs(np.median(np.diff(lengths))) == 1
+    usual = len(header) or int(np.median(lengths))
+    if header and max([*numeric, *grid.words]) >= usual:
+        odd = lengths > usual
+    else:
+        odd = (lengths <= max(needed, default=0)) & (not is_triangle)
+    if odd.any():
+        i = int((lengths != usual).argmax())
+        model = f"the header has {usual}" if header else f"most have {usual}"
+        raise InputError(f"row {grid.rows[i]} has {counted(lengths[i], 'cell')}, but {model}")

@@ -1,12 +1,13 @@
 """Recognise a covariance matrix: whole, as one triangle, or among a few other rows and columns."""
 
 import re
+from collections.abc import Iterator
 from itertools import product
 
 import numpy as np
 
 from cvxspca.base.arrays import Floats
-from cvxspca.base.errors import InputError, Remedy
+from cvxspca.base.errors import InputError
 from cvxspca.base.printing import counted, listed
 from cvxspca.tables.grid import Grid, doubt, take
 from cvxspca.tables.table import Table
@@ -17,13 +18,11 @@ _SAMPLED = 300  # variables that are enough to tell whether a table was meant to
 def as_matrix(source: str, grid: Grid, forced: bool) -> Table | None:
     """Return the matrix that the labels or the symmetry show, or None for observations."""
     n, p = len(grid.rows), len(grid.variables)
-    found = None
-    if isinstance(grid.values, np.ndarray) and n <= 2 * len(grid.names) + 8 and p <= 2 * n + 8:
-        found = _by_name(grid) or _by_symmetry(grid, forced)
-    if found is None and forced:
-        shape = f"{counted(n, 'row')} and {counted(p, 'column')} of numbers"
-        raise InputError(f"a covariance matrix is square, but it has {shape}")
-    if found is None:
+    squarish = isinstance(grid.values, np.ndarray) and n <= 2 * len(grid.names) + 8
+    if not (found := squarish and p <= 2 * n + 8 and _find(grid, forced)):
+        if forced:
+            shape = f"{counted(n, 'row')} and {counted(p, 'column')} of numbers"
+            raise InputError(f"a covariance matrix is square, but it has {shape}")
         return None
     rows, columns = found
     given = take(take(grid.values, columns).T, rows).T
@@ -36,68 +35,62 @@ def as_matrix(source: str, grid: Grid, forced: bool) -> Table | None:
     keep = np.flatnonzero(np.isin(columns, grid.variables))
     square, rows = take(take(square, keep).T, keep).T, [rows[k] for k in keep]
     names = [grid.names[columns[k]] for k in keep]
+    # A journal numbers the columns, and names the rows "1. Age", "2. Rank", ...
     labels = [re.sub(r"^\d+[.)] +", "", grid.labels[i]) for i in rows] if grid.labels else []
-    numbered = all(re.fullmatch(r"\(?\d\d?[.)]?", name) for name in names)  # as in a journal
-    if len(set(labels)) == len(names) and (
-        not grid.header or (numbered and not labels[0].isdigit())
-    ):
+    numbered = all(re.fullmatch(r"\(?\d\d?[.)]?", name) for name in names)
+    nameless = not grid.header or (numbered and labels and not labels[0].isdigit())
+    if nameless and len(set(labels)) == len(names):
         names = labels
     return Table(source, "covariance", square, (*names,), None, grid.rows[rows], (*grid.notes,))
 
 
-def _by_name(grid: Grid) -> tuple[list[int], list[int]] | None:
-    """Return the rows and columns of the matrix, if the row labels repeat the column names."""
+def _find(grid: Grid, forced: bool) -> tuple[list[int], list[int]] | None:
+    """Return the rows and columns of the matrix. A table that is nearly one is an error."""
     names, n = [grid.names[j] for j in grid.variables], len(grid.rows)
-    if not (grid.header and grid.labels) or all(map(str.isdigit, names)):  # pandas counts both ways
-        return None
-    position = {label.casefold(): i for i, label in enumerate(grid.labels)}
-    position |= {label: i for i, label in enumerate(grid.labels)}
-    rows = [position.get(name, position.get(name.casefold(), -1)) for name in names]
+    named = grid.header and not all(map(str.isdigit, names))  # pandas counts both ways
+    labels = grid.labels if grid.labels and named else []
+    place = {label.casefold(): i for i, label in enumerate(labels)}
+    place |= {label: i for i, label in enumerate(labels)}
+    rows = [place.get(name, place.get(name.casefold(), -1)) for name in names]
     if not (lacking := [name for name, i in zip(names, rows, strict=True) if i < 0]):
         return rows, grid.variables
+    found = _symmetric_block(grid, forced)
     in_place = len(rows) == n and all(i in (j, -1) for j, i in enumerate(rows))
-    if len(rows) - len(lacking) > 0.6 * n and not in_place and not _blocks(grid, False):
+    if len(rows) - len(lacking) > 0.6 * n and not (in_place or found):
         cause = f"its rows are labelled like a matrix, but there is none for {listed(lacking)}"
-        raise doubt(f"{cause}, or it lacks its diagonal", Remedy("ignore", lacking[0]), kind="data")
-    return None
-
-
-def _by_symmetry(grid: Grid, forced: bool) -> tuple[list[int], list[int]] | None:
-    if found := _blocks(grid, forced):
-        return found
+        raise doubt(f"{cause}, or it lacks its diagonal", ignore=lacking[0], kind="data")
     values = take(grid.values, grid.variables)
-    (n, p), side = values.shape, min(*values.shape, _SAMPLED)
-    for corner in (values[:side, :side], values[-min(n, p) :, -min(n, p) :][:side, :side]):
-        if side > 3 and _symmetry(corner) > 0.6 and len(np.unique(corner)) > min(side, 99):
-            cause = f"it begins like a covariance matrix, but has {n} rows and {p} columns"
-            raise doubt(cause, Remedy("kind", "covariance"), kind="data")
-    return None
+    corners = (values[at] for at in _corners(values, 1))
+    if not found and any(len(c) > 3 and _symmetry(c) > 0.6 and _is_varied(c) for c in corners):
+        cause = f"it begins like a covariance matrix, but has {n} rows and {len(names)} columns"
+        raise doubt(cause, kind="data")
+    return found
 
 
-def _blocks(grid: Grid, forced: bool) -> tuple[list[int], list[int]] | None:
-    """Return the rows and columns of the largest symmetric block that lies in a corner."""
+def _corners(values: Floats, sizes: int) -> Iterator[tuple[slice, slice]]:
+    """Yield the squares of the few largest sizes that lie in a corner."""
+    n, p = values.shape
+    for size in range(min(n, p), 0, -1)[:sizes]:
+        for i, j in sorted(product({0, n - size}, {0, p - size})):
+            yield slice(i, i + size), slice(j, j + size)
+
+
+def _symmetric_block(grid: Grid, forced: bool) -> tuple[list[int], list[int]] | None:
     n, columns = len(grid.rows), grid.variables
-    if len(columns) != n:
-        columns = sorted(
-            {*columns, *(j for j, kind in grid.kinds.items() if not kind)} - {*grid.words}
-        )
+    if len(columns) != n:  # those that the caller leaves out may be part of the matrix
+        numeric = {j for j, kind in grid.kinds.items() if not kind and j not in grid.words}
+        columns = sorted(numeric.union(columns))
     values = take(grid.values, columns)
-    for size in range(min(values.shape), 0, -1)[:3]:
-        for i, j in sorted({*product((0, n - size), (0, len(columns) - size))}):
-            rows, across = slice(i, i + size), slice(j, j + size)
-            square = _mirrored(given := values[rows, across])
-            if given.shape == values.shape:
-                is_matrix = forced or _symmetry(square) > 0.6
-            elif is_matrix := _is_beyond_chance(square):
-                # Further lines that could be covariances too mean that some of it is lost.
-                beside, below = (
-                    np.delete(values[rows], across, 1),
-                    np.delete(values[:, across], rows, 0),
-                )
-                rest = np.hstack([beside, below.T])
-                is_matrix = forced or (abs(rest) > square.max()).any() or not np.ptp(rest, 0).all()
-            if not is_matrix:
-                continue
+    for rows, across in _corners(values, 3):
+        square = _mirrored(given := values[rows, across])
+        if square.shape == values.shape:
+            is_matrix = forced or _symmetry(square) > 0.6
+        elif is_matrix := _is_beyond_chance(square):
+            # If the other lines could be covariances too, then some of the matrix is lost.
+            below = np.delete(values[:, across], rows, 0)
+            rest = np.hstack([np.delete(values[rows], across, 1), below.T])
+            is_matrix = forced or (abs(rest) > square.max()).any() or not np.ptp(rest, 0).all()
+        if is_matrix:
             is_triangle = square is not given and not forced
             if is_triangle and ("empty" in grid.kinds.values() or _lacks_diagonal(square)):
                 cause = "it is one triangle of a matrix, and seems to lack the diagonal"
@@ -134,10 +127,8 @@ def _symmetry(square: Floats) -> float:
     """Return the share of entries that match their mirror images."""
     step = -(-len(square) // _SAMPLED)
     part = square[::step, ::step]
-    size = np.triu(abs(part) + abs(part.T), 1)
-    telling = size > 1e-13 * abs(part).max(
-        initial=0, where=np.isfinite(part)
-    )  # leaves out NaN as well
+    size, largest = np.triu(abs(part) + abs(part.T), 1), np.nanmax(abs(part), initial=0)
+    telling = size > 1e-13 * np.nan_to_num(largest, posinf=0)  # leaves out NaN as well
     if not telling.any():
         return float(np.array_equal(np.nan_to_num(square), np.nan_to_num(square.T)))
     return float((abs(part - part.T) <= 0.005 * size)[telling].mean())
@@ -147,5 +138,9 @@ def _is_beyond_chance(block: Floats) -> bool:
     """Whether part of a table is a matrix, and could not be observations that happen to agree."""
     block = block[:_SAMPLED, :_SAMPLED]
     least = 3 if (block % 1).any() else 5  # small whole numbers often agree
-    varied = len(block) >= least and len(np.unique(block)) > min(len(block), 99)
-    return bool(varied and np.allclose(block, block.T, 1e-4, 0) and not _lacks_diagonal(block))
+    symmetric = len(block) >= least and np.allclose(block, block.T, 1e-4, 0)
+    return symmetric and _is_varied(block) and not _lacks_diagonal(block)
+
+
+def _is_varied(square: Floats) -> bool:
+    return len(np.unique(square[:_SAMPLED, :_SAMPLED])) > min(len(square), 99)

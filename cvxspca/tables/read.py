@@ -63,10 +63,8 @@ def read_table(
         Text, or an xlsx, Parquet, npy, npz, h5ad, mtx, dta, sav or sas7bdat file.
     kind : {"covariance", "data"}, optional
         By default a square symmetric table, or one triangle of it, is a covariance matrix.
-    header : int or False, optional
-        The row of column names, or False if there is none.
-    last_row : int, optional
-        The last row of data.
+    header, last_row : int, optional
+        The row of column names (False if there is none), and the last row of data.
     labels : str or False, optional
         The column of row labels, or False if there is none.
     columns, ignore : iterable of str
@@ -137,9 +135,8 @@ def _read(file: Path, options: Options) -> Grid:
     _, reader, takes = next(entry for entry in _FORMATS if file.name.lower().endswith(entry[0]))
     for name in (*_ROWS, "sheet"):
         if getattr(options, name) and name not in takes:
-            raise InputError(
-                Remedy(name, getattr(options, name)), " has no meaning for this format"
-            )
+            given = Remedy(name, getattr(options, name))
+            raise InputError(given, " has no meaning for this format")
     try:
         return reader(file, options)
     except (InputError, KeyboardInterrupt, SystemExit, MemoryError):
@@ -150,6 +147,5 @@ def _read(file: Path, options: Options) -> Grid:
     except PermissionError as error:
         raise InputError(error.strerror or error) from None
     except BaseException as error:  # each library has its own errors, and a panic is no Exception
-        raise InputError(
-            f"it is damaged, protected or not a {file.suffix} file ({error})"
-        ) from error
+        cause = f"it is damaged, protected or not a {file.suffix} file ({error})"
+        raise InputError(cause) from error

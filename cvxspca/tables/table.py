@@ -89,14 +89,13 @@ class Table:
     def _first_gap(self, missing: Missing, exclude: Any) -> str:
         """Say where in the file the data is infinite, or missing without leave."""
         excluded = positions("exclude", exclude, self.names)
-        for fault, test in [("infinite", np.isinf), ("missing", np.isnan)][
-            : 1 + (missing == "error")
-        ]:
+        for fault, test in (("infinite", np.isinf), ("missing", np.isnan)):
             i, j = self.gaps(test)
-            for k in np.flatnonzero(~np.isin(j, list(excluded)))[:1]:
-                row, column = self.rows[i[k]], repr(self.names[j[k]])
+            at = np.flatnonzero(~np.isin(j, list(excluded)))
+            if len(at) and (fault == "infinite" or missing == "error"):
+                row, column = self.rows[i[at[0]]], repr(self.names[j[at[0]]])
                 if self.transposed and self.labels:
-                    row, column = column, repr(self.labels[i[k]])
+                    row, column = column, repr(self.labels[i[at[0]]])
                 return f"row {row}, column {column}: the value is {fault}; "
         return ""
 

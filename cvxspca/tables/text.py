@@ -3,171 +3,123 @@
 import io
 import re
 from collections.abc import Iterator
-from functools import partial
-from itertools import chain, islice, takewhile
+from itertools import islice
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
+import chardet
 import clevercsv
-import ftfy
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv
 
 from cvxspca.base.arrays import Ints
-from cvxspca.base.errors import InputError, Remedy
-from cvxspca.tables.cells import as_floats
+from cvxspca.base.errors import InputError
+from cvxspca.tables.cells import Cells, as_bools
 from cvxspca.tables.grid import Grid, Options, doubt, require_size
-from cvxspca.tables.layout import HEAD, Block, Layout
-from cvxspca.tables.spelling import MISSING, is_number
+from cvxspca.tables.layout import HEAD, find_body
+from cvxspca.tables.spelling import is_number
 
-_BLOCK_CHARACTERS = 2**21
-_BARE = (pa.float64(), pa.int64())
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_SAMPLE_BYTES, _BLOCK_CHARACTERS = 2**24, 2**21
+_END = "\x1e"  # ASCII's own mark for the end of a row
 
 
 def read(path: Path, options: Options) -> Grid:
-    """Read a delimited file, a block of lines at a time."""
+    """Read a delimited file."""
+    with pa.input_stream(path) as raw:
+        guess = chardet.detect(
+            raw.read(_SAMPLE_BYTES), max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS
+        )
+    if not (encoding := options.encoding or guess["encoding"]):
+        raise doubt("it is not text", encoding=...)
     try:
-        with pa.input_stream(path) as raw:
-            sample = raw.read(2**24)
-            while sample[-1:] >= b"\x80" and (more := raw.read(2)):  # end on a whole character
-                sample += more
-        encoding = options.encoding or ftfy.guess_bytes(sample)[1]
-        del sample
         with io.TextIOWrapper(pa.input_stream(path), encoding) as file:
-            return _read(file, path.stat().st_size, options)
+            cells = Cells(_blocks(file, path.stat().st_size, options), options)
     except (UnicodeError, LookupError) as error:
         raise doubt(f"it cannot be decoded ({error})", encoding=...) from None
+    return find_body(cells, options)
 
 
-def _read(file: TextIO, size: int, options: Options) -> Grid:
-    top = options.header or 1
-    first = file.readline(2**26).removeprefix("\ufeff")
-    lines = list(islice(chain([first], file), top - 1, top + 19))
-    lines += _whole_rows(file.readlines(_BLOCK_CHARACTERS), file, lines)
-    head = "".join(lines[:HEAD])
-    if len(re.findall(r"[\0-\x08\x0e-\x1f]", head)) > max(2, len(head) / 20):
-        raise doubt("it is not text, or not in UTF-8", encoding=...)
-    garbled = re.search(r"[\xa1-\xff]{4,}", head)  # no Western word has such a run
-    if garbled and not options.encoding and not file.encoding.startswith("utf"):
-        raise doubt(f"{garbled[0]!r} seems to be in another alphabet", encoding=...)
-    separator = options.separator or _separator([line for line in lines[:HEAD] if line.strip()])
-    rows = _cells(head, separator)
-    layout = Layout(rows, options, separator)
-    height = min(size * len(rows) // len(head), options.last_row or size)
-    require_size(height * sum(map(len, rows)) / len(rows))
-    del lines[: sum(1 + "".join(row).count("\n") for row in rows[: layout.first_row - top])]
-    return layout.gather(_blocks(lines, file, separator, layout), height)
+def _blocks(file: io.TextIOWrapper, size: int, options: Options) -> Iterator[tuple[Any, Ints]]:
+    row = top = options.header or 1
+    for text in _texts(file, top):
+        if row == top:
+            head = text.split("\n", HEAD)[:HEAD]
+            garbled = re.search(r"[\xa1-\xff]{4,}", "\n".join(head))  # like no Western word
+            if garbled and not options.encoding and "1252" in file.encoding:
+                raise doubt(f"{garbled[0]!r} seems to be in another alphabet", encoding=...)
+            options.separator = options.separator or _separator(head)
+        cells, lengths = _split(text, options.separator, row)
+        if row == top and not options.last_row:
+            require_size(len(cells) * size / len(text))
+        yield cells, lengths
+        row += len(lengths)
+        if row > (options.last_row or row):
+            break
+
+
+def _texts(file: io.TextIOWrapper, top: int) -> Iterator[str]:
+    """Yield blocks of whole rows, from line `top` on. A quoted cell may span lines."""
+    text = "".join(islice(file, top - 1, top + 19)).removeprefix("\ufeff")
+    while text := text + file.read(_BLOCK_CHARACTERS) + file.readline():
+        quotes = text.count('"')
+        for line in islice(file, HEAD if quotes % 2 else 0):
+            text, quotes = text + line, quotes + line.count('"')
+            if quotes % 2 == 0:
+                break
+        yield text if text.endswith("\n") else text + "\n"
+        text = ""
 
 
 def _separator(lines: list[str]) -> str:
-    above = list(takewhile(lambda line: not is_number(line.strip()), lines))
-    below = [line.strip() for line in lines[len(above) :] if line.strip() not in MISSING]
-    commas = [line for line in below if "," in line]
-    if above and "," not in above[-1] and commas and all(map(is_number, below)):
-        cause = f"{commas[0]!r} may be one number or two"
-        raise doubt(cause, Remedy("separator", ";"), separator=",")
-    if len(below) > 1 and not any(re.search(r"[\t;|, ]", line) for line in below):
-        return "\t"  # a single column
+    """Show CleverCSV the last lines that hold digits, since titles and notes would mislead it."""
     end = max((i for i, line in enumerate(lines, 1) if re.search(r"\d", line)), default=None)
-    lines = [re.sub(" +", " ", line[:500].strip(" \n")) for line in lines[:end][-30:]]  # no notes
-    marks = "\t;| " if sum(map(_has_decimal_commas, lines)) > len(lines) / 2 else "\t;| ,"
-    dialect = clevercsv.Detector().detect("\n".join(lines), list(marks), method="consistency")
-    if lines and dialect is None:
-        raise doubt("its separator is in doubt", separator=...)
+    sample = [re.sub(" +", " ", line[:500].strip(" ")) for line in lines[:end] if line][-30:]
+    data = "".join(map(_without_decimal_commas, sample[len(sample) // 2 :]))
+    marks = ["\t", *(mark for mark in ";|, " if mark in data)]
+    dialect = clevercsv.Detector().detect("\n".join(sample), marks, method="consistency")
     return (dialect and dialect.delimiter) or "\t"
 
 
-def _has_decimal_commas(line: str) -> bool:
-    """Whether a line is like 1,5 2,5, which splits as evenly at its commas as at its spaces."""
-    cells = re.split(r"[\t;| ]", line)
-    numbers = [cell for cell in cells if is_number(cell) and cell[-1] != ","]
-    return len(numbers) > 1 and "".join(numbers).count(",") == line.count(",")
+def _without_decimal_commas(line: str) -> str:
+    """Return 15 25 for 1,5 2,5, which splits as evenly at its commas as at its spaces."""
+    numbers = [cell for cell in re.split(r"[\t;| ]", line) if is_number(cell) and cell[-1] != ","]
+    return line.replace(",", "", "".join(numbers).count(",")) if len(numbers) > 1 else line
 
 
-def _whole_rows(lines: list[str], file: TextIO, before: list[str]) -> list[str]:
-    """Read on to the end of a quoted cell that spans lines."""
-    quotes = sum(line.count('"') for line in before + lines)
-    for line in islice(file, HEAD * (quotes % 2)):
-        lines.append(line)
-        if (quotes := quotes + line.count('"')) % 2 == 0:
-            break
-    return lines
+def _split(text: str, separator: str, row: int) -> tuple[Any, Ints]:
+    """Return the cells one after another, and the number in each row.
 
-
-def _split(text: str, separator: str, width: int, **conversion: Any) -> tuple[Any, Ints]:
-    """Return an Arrow table of the rows, padded to one width, and the length of each."""
-    if separator == " " and any(gap in f"\n{text}\n" for gap in ("  ", "\t", " \n", "\n ")):
-        text = "".join(" ".join(line.split()) + "\n" for line in io.StringIO(text))
-    elif separator != " " and '"' in text:
+    Arrow takes only rows of one length, so it is given one cell a line, and `_END` after a row.
+    """
+    if separator == " ":
+        text = text.replace("\t", " ")
+    elif '"' in text:
         text = re.sub(f'{re.escape(separator)} +"', lambda _: f'{separator}"', text)
-
-    def parse(text: str, width: int) -> tuple[Any, list[Any]]:
-        data, odd = text.encode(), list[Any]()
-        names = list(map(str, range(width)))
-        return csv.read_csv(
-            pa.py_buffer(data),
-            csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
-            csv.ParseOptions(
-                delimiter=separator,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=lambda row: odd.append(row) or "skip",  # type: ignore[func-returns-value]
-            ),
-            csv.ConvertOptions(true_values=[], false_values=[], **conversion),
-        ), odd
-
-    table, odd = parse(text, width)
-    lengths = np.full(len(table) + len(odd), width)
-    if odd:  # Arrow takes only rows of one length, and hands back the others
-        width = max([row.actual_columns for row in odd] + [width] * bool(len(table)))
-        require_size(width * len(lengths))
-        rows = [""] * len(lengths)
-        for row in parse(text, width + 1)[1]:
-            lengths[row.number - 1] = row.actual_columns
-            closed = row.text + '"' * ("\n" in row.text and row.text.count('"') % 2)
-            rows[row.number - 1] = closed + separator * (width - row.actual_columns)
-        table = parse("\n".join(rows) + "\n", width)[0]
-    return table, lengths
-
-
-def _cells(text: str, separator: str) -> list[list[str]]:
-    marks = text.replace("\t", " ") if separator == " " else text
-    width = max(line.count(separator) for line in marks.split("\n")) + 1
-    spare = 2 * width + 99 * ('"' in text)  # a quoted line break makes a row longer than its lines
-    types = dict.fromkeys(map(str, range(spare)), pa.string())
-    table, lengths = _split(text or "\n", separator, width, column_types=types, null_values=[])
-    rows = zip(*(column.to_pylist() for column in table.columns), strict=True)
-    return [list(row[:length]) for row, length in zip(rows, lengths, strict=False)]
-
-
-def _blocks(lines: list[str], file: TextIO, separator: str, layout: Layout) -> Iterator[Block]:
-    """Yield blocks in which Arrow has read each column of bare numbers, and left the others."""
-    row, width, reader = layout.first_row, len(layout.rows[-1]), layout.reader
-    strings = {str(j): pa.string() for j in {*layout.texts, *layout.kept}}
-    types = {str(j): pa.float64() for j in range(width)} | strings
-    while text := "".join(lines):
-        gaps = [gap for gap in reader.missing if width < 1000 or gap in text]  # each costs a column
-        mark = reader.decimal or "\1"  # until the mark is known, only whole numbers are bare
-        split = partial(_split, text, separator, width, null_values=gaps, decimal_point=mark)
-        try:
-            table, lengths = split(column_types=types)
-        except pa.ArrowInvalid:  # finding out which columns are bare is slower than being told
-            table, lengths = split(column_types=strings)
-        if '"' in text and (len(lengths) != len(lines) or lengths[-1] != width):
+    data = text.replace("\n", f"\n{_END}\n").replace(separator, "\n").encode()
+    column = csv.read_csv(
+        pa.py_buffer(data),
+        csv.ReadOptions(column_names=["cells"], use_threads=False, block_size=len(data) + 1),
+        csv.ParseOptions(
+            delimiter="\x1f", newlines_in_values=True, ignore_empty_lines=separator == " "
+        ),
+        csv.ConvertOptions(column_types={"cells": pa.string()}),
+    )["cells"].chunk(0)
+    is_end = pc.starts_with(column, _END)
+    lengths = np.diff(np.flatnonzero(as_bools(is_end)), prepend=-1) - 1
+    cells = column.filter(pc.invert(is_end))
+    if '"' in text:  # a quoted cell gets back its own separators and line breaks
+        if len(lengths) < text.count("\n"):
             _require_closed_quotes(text, separator, row)
-        columns = [column.chunk(0) for column in table.columns]
-        bare = [j for j, c in enumerate(columns) if c.type in _BARE]
-        values = np.full(table.shape, np.nan)
-        if bare:
-            values[:, bare] = as_floats(columns[j] for j in bare)
-        rest = {*range(len(columns))} - {*bare}
-        yield values, {j: columns[j].cast(pa.string()) for j in rest}, lengths
-        row, width = row + len(lengths), int(np.median(lengths))
-        lines = _whole_rows(file.readlines(max(_BLOCK_CHARACTERS, 500 * width)), file, [])
+        cells = pc.replace_substring(cells, "\n", separator)
+        cells = pc.replace_substring(cells, f"{separator}{_END}{separator}", "\n")
+    return pc.ascii_trim_whitespace(cells) if b" " in data else cells, lengths
 
 
 def _require_closed_quotes(text: str, separator: str, row: int) -> None:
+    """Refuse a quotation mark that has swallowed the rows below it."""
     edge = f"[^{re.escape(separator)}\n]"
     for cell in re.finditer(f'(?<!{edge}) *"(?:[^"]|"")*+(" *(?!{edge}))?', text):
         if "\n" in cell[0] and not cell[1]:

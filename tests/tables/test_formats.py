@@ -10,8 +10,8 @@ import pytest
 from numpy.lib import format as npy
 
 import cvxspca as cs
+from cvxspca.cli.write import SUFFIXES, require_room, write_table
 from cvxspca.tables import formats
-from cvxspca.tables.write import SUFFIXES, require_room, write_table
 from tests.tables.test_text import CITIES, FRAME, NAMES, VALUES
 
 

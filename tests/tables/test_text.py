@@ -65,6 +65,8 @@ SAME = {
     "byte-order mark": BARE.encode("utf-8-sig"),
     "UTF-16 with tabs": FRAME.to_csv(sep="\t").encode("utf-16"),
     "UTF-16, big-endian": ("\ufeff" + BARE).encode("utf-16-be"),
+    "UTF-16 with no mark": BARE.encode("utf-16-le"),
+    "UTF-16, big-endian with no mark": BARE.encode("utf-16-be"),
     "decomposed accents": CLEAN.replace("ö", "o\u0308"),
     "old Mac line ends": CLEAN.replace("\n", "\r"),
     "bars": FRAME.to_csv(sep="|"),
@@ -184,7 +186,7 @@ SETTLED = [
     (GERMAN.replace("2,5", "2.5"), "row 3, column 'höhe': '2.5'", {"columns": ["rate"]}, (5, 1)),
     (FRAME.assign(p="<0.01").to_csv(), "row 2, column 'p': '<0.01'", {"ignore": "p"}, (5, 3)),
     (CLEAN + "Total,1,2,3\n", "row 7 .Total. seems to sum up", {"last_row": 6}, (5, 3)),
-    (CLEAN + "Mean,1,2,3\nSD,1,1,1\n", "row 7 .Mean. seems to sum up", {"last_row": 8}, (7, 3)),
+    (CLEAN + "Mean,1,2,3\nSD,1,1,1\n", "row 7 .Mean. seems to sum up", {"keep_rows": [7]}, (7, 3)),
     (BARE + "16,9044.25,0.905\n", "row 7 seems to sum up", {"last_row": 6}, (5, 3)),
     (BARE + "Total,9044.25,0.905\n", "row 7, .*`last_row=6`", {"last_row": 6}, (5, 3)),
 ]
@@ -204,11 +206,11 @@ def test_a_doubtful_file_is_refused_until_an_option_settles_it(
     ("content", "options", "message"),
     [
         ("", {}, "it is empty"),
-        (FRAME.to_string(), {}, "row 5 has 5 cells, but row 3 has 4"),
+        (FRAME.to_string(), {}, "row 5 has 5 cells, but most have 4"),
         (HEADER, {}, "no numbers down to row 1"),
         (CLEAN.replace(",-0.5", ""), {}, "row 3 has 3 cells, but the header has 4"),
         (BARE.replace("2.5", "2,5"), {}, "row 3 has 4 cells, but the header has 3"),
-        ("1.5 2 7\n3 4.5\n5 6 1\n8 1 1\n", {}, "row 2 has 2 cells, but row 1 has 3"),
+        ("1.5 2 7\n3 4.5\n5 6 1\n8 1 1\n", {}, "row 2 has 2 cells, but most have 3"),
         ("body size weight\n1.5 2\n3 4.5\n7 1\n", {}, "the header has 3"),
         (CLEAN.replace("Rome", '"Rome'), {}, "row 5 has a stray quotation mark"),
         (CLEAN.replace("rate", "weight"), {}, "several variables are called 'weight'"),
@@ -254,14 +256,31 @@ def test_labels_keep_their_spelling(read):
     assert read("id,a\n007,1.5\nNA,2\n010,4\n").labels == ["007", "NA", "010"]
 
 
+def test_labels_keep_their_spelling_far_down_a_long_file(read, monkeypatch):
+    monkeypatch.setattr(text, "_BLOCK_CHARACTERS", 50)
+    labels = [f"{i}.10" for i in range(60)] + ["2310009E13", "007"]
+    table = read(",a\n" + "".join(f"{x},{i * i % 17}\n" for i, x in enumerate(labels)))
+    assert table.labels == labels
+
+
+@given(
+    st.lists(st.text('ab ,;\t"\n', max_size=6), min_size=5, max_size=5), st.sampled_from(",;\t ")
+)
+def test_quoted_cells_are_split_as_the_csv_module_wrote_them(tmp_path_factory, notes, separator):
+    file = tmp_path_factory.mktemp("quoted") / "table.txt"
+    notes = [f"x{note}x" for note in notes]
+    FRAME.assign(note=notes).to_csv(file, sep=separator, quoting=2)
+    table = cs.read_table(file, separator=separator, aside=["note"])
+    np.testing.assert_array_equal(table.values, VALUES)
+    assert ["".join(x.split()) for x in table.aside["note"]] == ["".join(x.split()) for x in notes]
+
+
 def test_a_first_column_that_counts_the_rows(read):
     frame = pd.DataFrame({"t": range(1, 13), "a": np.sin(range(12))})
     assert read(frame.to_csv(index=False)).names == ("a",)
     assert read(frame.to_csv(index=False), labels=False).names == ("t", "a")
     assert read(frame[["a", "t"]].to_csv(index=False, header=["a", ""])).names == ("a",)
-    years = read(frame.assign(t=range(1990, 2002)).to_csv(index=False))
-    assert years.names == ("t", "a")
-    assert "'t' rises by 1 in each row and was analysed" in years.notes[0]
+    assert read(frame.assign(t=range(1990, 2002)).to_csv(index=False)).names == ("t", "a")
 
 
 def test_variables_in_rows(read):
@@ -291,6 +310,9 @@ def test_faults_and_decimal_marks_far_down_a_long_file(read, monkeypatch):
     assert read(top + "1,5;2\n").values[-1].tolist() == [1.5, 2]
     with pytest.raises(cs.InputError, match="row 802, column 'b': 'x'"):
         read(top + "1;x\n")
+    for cell in ("-", "1-2", "e", "1e"):
+        with pytest.raises(cs.InputError, match=f"row 802, column 'b': '{cell}'"):
+            read(top + f"1;{cell}\n")
 
 
 def test_a_wide_table(read):

@@ -10,8 +10,8 @@ from cvxspca.cli import keywords
 from cvxspca.cli.outputs import Outputs, loadings_table, scores_table
 from cvxspca.cli.report import Report, solution_record, was_interrupted
 from cvxspca.cli.source import Source, aside
+from cvxspca.cli.write import require_room
 from cvxspca.components.result import Components
-from cvxspca.tables.write import require_room
 
 if TYPE_CHECKING:
     from cvxspca.api.cross_validation import CrossValidation

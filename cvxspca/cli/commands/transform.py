@@ -11,9 +11,9 @@ from cvxspca.cli.flags import spelled
 from cvxspca.cli.outputs import Outputs, scores_table
 from cvxspca.cli.report import Report
 from cvxspca.cli.source import read_input
+from cvxspca.cli.write import require_room
 from cvxspca.components.model import FittedModel
 from cvxspca.covariance import Observations
-from cvxspca.tables.write import require_room
 
 
 def run(options: Namespace) -> Report:
