@@ -61,6 +61,17 @@ def _barred(node: Node | None, components: list[int], j: int) -> Node | None:
     ]
 
 
+def _has_lone_overlap(node: Node, root: Node) -> bool:
+    """Tell whether two components can share just one variable, which branches gave to both."""
+    stated = {j for one in root for j in one.include}
+    reach = [{*(x.include if not x.q and len(x.include) == x.k else x.allowed)} for x in node]
+    return any(
+        len(shared := reach[s] & reach[t]) == 1
+        and shared <= {*node[s].include} & {*node[t].include} - stated
+        for s, t in combinations(range(len(node)), 2)
+    )
+
+
 def _leaves(S: Any, root: Node, disjoint: bool, arrays: Arrays, advance: Advance) -> Iterator[Any]:
     """Yield the bound of each leaf. Together the leaves hold every set, up to its order."""
     m, p = len(root), len(S)
@@ -73,7 +84,7 @@ def _leaves(S: Any, root: Node, disjoint: bool, arrays: Arrays, advance: Advance
     count = 0
     while stack:
         advance("nodes of the set's tree", tree.taken // 2, tree.size // 2)
-        if (node := stack.pop()) is None:
+        if (node := stack.pop()) is None or _has_lone_overlap(node, root):
             continue
         t, j = tree.take() - 1, tree.take()
         if t >= 0:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import combinations
 from typing import Self
 
 import numpy as np
@@ -61,13 +62,29 @@ class SetProblem:
         is_named = j in problem.include or j in problem.exclude
         return problem.q == 0 and len(problem.include) < problem.k and not is_named
 
-    def children(self, t: int, j: int) -> tuple[Self | None, Self | None]:
-        """Split the sets: t includes j, or none like t uses it. None stands for no set at all."""
+    def children(self, t: int, j: int, root: Self) -> list[Self]:
+        """Split the sets: t has a loading on j, or none like t has. Leave out an empty child."""
         problem = self.problems[t]
         holder = replace(problem, include=(*problem.include, j))
         holding = replace(self, problems=(*self.problems[:t], holder, *self.problems[t + 1 :]))
         others = [s for s in range(len(self.problems)) if s != t and self.disjoint]
-        return holding._barring(others, {j}), self._barring(self.groups[problem], {j})
+        both = holding._barring(others, {j}), self._barring(self.groups[problem], {j})
+        return [child for child in both if child and not child._has_lone_overlap(root)]
+
+    def _has_lone_overlap(self, root: Self) -> bool:
+        """Tell whether two components meet in one variable only, and neither is zero there."""
+        may_be_zero = {j for problem in root.groups for j in problem.include}
+
+        def may_use(problem: Problem) -> set[int]:
+            is_full = not problem.q and len(problem.include) == problem.k
+            return set(problem.include if is_full else problem.allowed.tolist())
+
+        return any(
+            len(shared := {*one.include} & {*other.include}) == 1
+            and shared.isdisjoint(may_be_zero)
+            and may_use(one) & may_use(other) == shared
+            for one, other in combinations(self.problems, 2)
+        )
 
     def root(self) -> Self | None:
         """Spell out that what one disjoint component includes, the others exclude."""

@@ -68,16 +68,15 @@ def check(
         {name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}
         for prefix in ("leaf.", "single.")
     )
-    stack, highest, count = [problem.root()], -math.inf, 0
+    root = problem.root()
+    stack, highest, count = [root] if root else [], -math.inf, 0
     while stack:
         advance("nodes of the set's tree", tree.taken // 2, tree.size // 2)
-        if (node := stack.pop()) is None:
-            continue
-        number, j = tree.take(2).tolist()
+        node, (number, j) = stack.pop(), tree.take(2).tolist()
         if number:
             is_open = number <= m and j < p and node.may_branch(number - 1, j)
             require(is_open, "the set's tree branches where it may not")
-            stack += reversed(node.children(number - 1, j))
+            stack += reversed(node.children(number - 1, j, problem))
             continue
         R, count = _factor(Unpacked(leaves, count), p), count + 1
         M, bounds = lowered_by(covariance, R), {}

@@ -53,25 +53,33 @@ class BestSet:
         seeds[random.permutation(m)[random.integers(3) if fresh is None else fresh :]] = -1
         self._try(self.problem, self.shortlist.padded(self._current), seeds, R)
 
-    def follow(self, node: SetNode) -> None:
-        """Start from supports on which the bound of a node rests, and keep to its rules."""
+    def follow(self, node: SetNode, is_blind: bool = False) -> None:
+        """Start from supports on which the bound of a node rests, and keep to its rules.
+
+        Fixed supports can have several local optima, so a blind trial starts anywhere on them.
+        """
         estimate, m = node.estimate, len(self.V)
         atoms, V = estimate.atoms, np.zeros((m, len(self.shortlist)))
         keys = (estimate.weights + 1e-9) * self._random.random(len(atoms.groups))
         for g, members in enumerate(node.problem.groups.values()):
             order = np.argsort(-keys * (atoms.groups == g))[: (atoms.groups == g).sum()]
             for t, i in zip(members, np.resize(order, len(members)), strict=True):
-                noise = 1 + 0.1 * self._random.standard_normal(atoms.vectors.shape[1])
-                np.add.at(V[t], atoms.supports[i], atoms.vectors[i] * np.abs(noise))
-        self._try(node.problem, V, np.full(m, -1), estimate.R)
+                x, noise = atoms.vectors[i], self._random.standard_normal(atoms.vectors.shape[1])
+                np.add.at(
+                    V[t], atoms.supports[i], noise * (x != 0) if is_blind else x + 0.1 * x * noise
+                )
+        self._try(node.problem, V, np.full(m, -1), None if is_blind else estimate.R)
 
-    def _try(self, problem: SetProblem, V: Floats, seeds: Ints, R: Floats) -> None:
+    def _try(self, problem: SetProblem, V: Floats, seeds: Ints, R: Floats | None) -> None:
+        """Let the supports move, at first under the prices R, or hardly at all without any."""
         S, random, m = self.shortlist.S, self._random, len(V)
         rules, sizes = self.shortlist.rules(problem.problems)
         signed = problem.problems[0].nonnegative
         T, X = sparse_rows(V, self._k)
         first, last = np.exp(random.uniform(np.log([1, 12]), np.log([12, 150])))
         sweeps = int(random.integers(6, 15))
+        if R is None:
+            R, sweeps = V[:0], 0
         prices = self.shortlist.padded(R if random.random() < 0.8 else R[:0])
         orthogonal.anneal(S, rules, sizes, signed, T, X, seeds, first, last, sweeps, prices)
         if problem.disjoint:

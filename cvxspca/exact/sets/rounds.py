@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from cvxspca.base.clock import Monitor
 from cvxspca.certificates.point import relative_gap
-from cvxspca.exact.sets.tree import SetTree
+from cvxspca.exact.sets.tree import MOST_REFUTATIONS, SetTree
 
 _BRIEF = 5 * 10**7  # work for a proof that counts as easy: some 30 ms
 _FIRST_ROUND, _GROWTH = 6 * 10**8, 3
@@ -53,10 +53,14 @@ class Rounds:
         while not self.is_closed and not monitor.stop:
             if self.tree.nbytes > _MOST_BYTES:
                 return "the tree and its proofs reached their limit of memory"
-            before = self.bound, self.tree.nodes
+            before = self.bound, self.tree.nodes, self.tree.stuck
             self._prove(self._explore(monitor), monitor)
             is_spent = self.tree.frontier <= self._floor
-            if is_spent and before == (self.bound, self.tree.nodes) and not monitor.stop:
+            if (
+                is_spent
+                and before == (self.bound, self.tree.nodes, self.tree.stuck)
+                and not monitor.stop
+            ):
                 return "the bound is not tight for some sets, even with their variables fixed"
         return None
 
@@ -103,6 +107,8 @@ class Rounds:
                 growth = work / max(proofs[-1].work, _BRIEF) if proofs else 1.0
                 proofs.append(_RootProof(tried, work, monitor.elapsed - start))
                 slack, budget = tried * (0.5 if growth < 2.5 else 0.7), max(budget, 5 * work)
+            elif root.refutations >= MOST_REFUTATIONS and proofs:
+                break
             elif refutation is None or root.is_hard:
                 slack = math.sqrt(tried * known) if slack else min(known / 2, 0.03 * abs(estimate))
                 slack, budget, root.is_hard = max(slack, 1.05 * tried), 2 * budget, False
@@ -135,7 +141,7 @@ class Rounds:
     @property
     def _floor(self) -> float:
         """The estimate below which a node need not branch."""
-        return max(self.tree.cutoff - self.tree.least, self.tree.stuck)
+        return self.tree.cutoff - self.tree.least
 
     def _grow(self, depth: float, monitor: Monitor) -> None:
         tree, best = self.tree, self.best
@@ -165,7 +171,7 @@ class Rounds:
         """Prove the tree as far down as that estimate, or less far if time is short."""
         tree, start, work, done = self.tree, monitor.elapsed, 0, 0
         while not monitor.stop and tree.nbytes < 2 * _MOST_BYTES:
-            depth = max(depth, self._floor)
+            depth = max(depth, self._floor, tree.stuck)
             slack = max((self._slack or 0.0) * (depth - self.best.value), tree.least)
             level = (
                 tree.cutoff if depth + tree.least <= tree.cutoff * (1 + 1e-15) else depth + slack

@@ -30,7 +30,8 @@ Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 _FINEST = 1e-7  # the estimates resolve no smaller gap
 _LESSONS = 12  # the last refutations, which every estimate starts with
-_MOST_REFUTATIONS = 40  # of one node: beyond that, rounding is the likely cause
+MOST_REFUTATIONS = 40  # of one node: beyond that, rounding is the likely cause
+_LAST_TRIALS = 12  # on the supports of a node that cannot branch
 _SPARE_ROWS, _MOST_ROWS = 1, 24  # of R
 _PRECISION, _ROOT_PRECISION = 0.1, 0.025
 
@@ -113,8 +114,9 @@ class SetTree:
         families = [
             (parent, child)
             for parent in parents
-            for child in parent.problem.children(*parent.estimate.choice or (0, 0))
-            if child
+            for child in parent.problem.children(
+                *parent.estimate.choice or (0, 0), self.root.problem
+            )
         ]
         for (parent, _), node in zip(families, self._map(self._child, families), strict=True):
             assert parent.children is not None
@@ -134,9 +136,9 @@ class SetTree:
 
     def _give_up(self, node: SetNode) -> None:
         """Look for the best set of a node that cannot branch, and note what stays open."""
-        for _ in range(4):
-            if node.estimate.bound > self.cutoff - self.least:
-                self.best.follow(node)
+        for trial in range(_LAST_TRIALS):
+            if node.estimate.bound > self.cutoff - self.least and not self.monitor.stop:
+                self.best.follow(node, is_blind=trial > 1)
         self._revise(node)
         if node.is_hard:  # its proofs keep failing, so they get more slack
             bound = max(node.estimate.bound, self.stuck, self.cutoff)
@@ -182,7 +184,7 @@ class SetTree:
                 self.nbytes += sum(
                     a.nbytes for x in (leaf, *leaf.proofs) for a in x.arrays.values()
                 )
-            elif refutation is not None and node.refutations < _MOST_REFUTATIONS:
+            elif refutation is not None and node.refutations < MOST_REFUTATIONS:
                 self._learn(refutation)
                 self._revise(node)
                 node.refutations += 1
