@@ -33,6 +33,11 @@ def test_the_search_for_positive_q(pitprops):
     assert solution.value == pytest.approx(2.571384, rel=1e-6)
 
 
+def test_the_best_set(pitprops):
+    found = cs.solve_components(pitprops, 2, k=2, deflation="orthogonal")
+    assert cs.verify(pitprops, found.certificate) == pytest.approx(1.954 + 1.882, rel=2e-4)
+
+
 def test_several_components(pitprops):
     for solution in cs.solve_components(pitprops, 2, k=3):
         assert cs.verify(pitprops, solution.certificate) == pytest.approx(solution.value, rel=1e-6)

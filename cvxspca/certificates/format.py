@@ -86,12 +86,10 @@ class Certificate:
         covariance: Covariance,
         problem: AnyProblem,
         proof: Proof,
-        deflation: Deflation | None = None,
     ) -> Self:
-        """State a solver's proof. `covariance` is the user's matrix, before any deflation."""
+        """State a solver's proof."""
         arrays = {name: frozen(np.asarray(array)) for name, array in proof.arrays.items()}
-        bound = deflation.bound(proof.bound) if deflation else proof.bound
-        return cls(problem, proof.kind, arrays, float(bound), fingerprint(covariance), deflation)
+        return cls(problem, proof.kind, arrays, float(proof.bound), fingerprint(covariance))
 
     def reached_by(self, loadings: Floats, value: float, names: tuple[str, ...]) -> Self:
         """Add the other side of the claim: a feasible point and its value."""

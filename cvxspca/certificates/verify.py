@@ -64,7 +64,8 @@ def verify(
         It need not be trusted.
     exact : bool
         Use the second checker, which trusts no floating-point arithmetic. It needs python-flint,
-        and covers what `solve` and the relaxation "basic" write, with the default deflation.
+        and covers what `solve` and the relaxation "basic" write, and components with the
+        deflation "schur", "orthogonal" or "disjoint".
     time_limit : float, "auto" or None
         Seconds. By default a certificate from a file gets time in proportion to the sizes of the
         file and the matrix, and any other has no limit.

@@ -13,6 +13,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cvxspca.base.arrays import EPS, Floats
+from cvxspca.certificates.residual import is_plain
 from cvxspca.certificates.sets.problem import SetProblem
 from cvxspca.covariance import Covariance
 from cvxspca.covariance.storage import Factored
@@ -41,7 +42,7 @@ def _positive_spectrum(covariance: Covariance) -> tuple[Floats, Floats] | None:
     storage = covariance.storage
     if isinstance(storage, Factored):
         F = storage.factor
-        plain = isinstance(F, np.ndarray) and not len(storage.core) and not storage.shift
+        plain = is_plain(covariance)
         if not plain or F.shape[1] > _LARGEST_DECOMPOSITION:
             return None
         values, vectors = np.linalg.eigh(F.T @ F)

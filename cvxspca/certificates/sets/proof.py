@@ -46,6 +46,12 @@ class SetLeaf(NamedTuple):
         in_order = tuple(proofs[one] for one in problem.groups)
         return cls({"columns": columns, "factor": R[:, columns]}, in_order, bound)
 
+    @property
+    def nbytes(self) -> int:
+        """The memory that it takes."""
+        parts = [self.arrays, *(proof.arrays for proof in self.proofs)]
+        return sum(array.nbytes for arrays in parts for array in arrays.values())
+
 
 def written(steps: Sequence[tuple[int, int] | SetLeaf]) -> Arrays:
     """Return the arrays for a tree that is listed depth first."""

@@ -73,8 +73,9 @@ def best_set(
     workers = worker_count(request.n_jobs)
     with one_thread(), ThreadPoolExecutor(workers) as threads:
         best = BestSet(shortlist, root, W)
-        best.begin(alone if request.start is None else request.start, monitor)
-        tree = SetTree(best, request, map if workers == 1 else threads.map, monitor)
+        part = monitor.within(monitor.remaining / 3)  # the rest is for proving the root
+        best.begin(alone if request.start is None else request.start, part)
+        tree = SetTree(best, request, map if workers == 1 else threads.map, part)
         tree.root.leaf = leaf
         cause = _branch(Rounds(tree, workers), request, monitor)
     steps, bound = tree.steps()
@@ -113,7 +114,7 @@ def _singles(
 ) -> dict[Problem, Outcome]:
     """Solve for each component alone. The sum of those bounds is the one for R = 0."""
     most = _SECONDS_FOR_SINGLES if can_branch(problem) else monitor.remaining
-    part, request = monitor.within(min(most, monitor.remaining / 3)), replace(request, start=None)
+    part, request = monitor.within(min(most, monitor.remaining / 5)), replace(request, start=None)
     request = replace(request, gap=min(request.gap / 2, 1e-4 if problem.problems[0].q else 1e-6))
     return {
         one: search(covariance, [one], request, part.within(part.remaining / waiting))[0]

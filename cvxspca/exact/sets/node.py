@@ -57,6 +57,7 @@ class SetNode:
     children: list["SetNode"] | None = None
     leaf: SetLeaf | None = None
     refutations: int = 0
+    allowance: float = 0.0  # added to its estimate, if it cannot branch and its proofs fail
     is_hard: bool = False  # whether its own proof has been given up
 
     @property

@@ -48,8 +48,11 @@ class Rounds:
         """Work until the gap closes or the monitor stops. Otherwise return what prevents both."""
         self.tree.monitor = monitor
         if self._slack is None:
-            self._look_for_sets(monitor, 4 * len(self.best.V))
+            self._look_for_sets(monitor.within(monitor.remaining / 6), 4 * len(self.best.V))
             self._prove_root(monitor)
+        if not self._root_proofs and not self.is_closed:
+            self.tree.try_spectrum()
+            self.bound = min(self.bound, self.tree.root.own_bound / self.tree.unit)
         while not self.is_closed and not monitor.stop:
             if self.tree.nbytes > _MOST_BYTES:
                 return "the tree and its proofs reached their limit of memory"
@@ -110,6 +113,9 @@ class Rounds:
             elif root.refutations >= MOST_REFUTATIONS and proofs:
                 break
             elif refutation is None or root.is_hard:
+                tree.try_spectrum()
+                self.bound = root.own_bound / tree.unit
+                known = max(self.bound - estimate, 0.0)
                 slack = math.sqrt(tried * known) if slack else min(known / 2, 0.03 * abs(estimate))
                 slack, budget, root.is_hard = max(slack, 1.05 * tried), 2 * budget, False
             self._report(monitor)

@@ -24,6 +24,7 @@ from cvxspca.exact.sets.node import (
     inherited,
 )
 from cvxspca.exact.sets.prover import LeafProver, LeafVerdict
+from cvxspca.exact.sets.root import spectral_bound
 from cvxspca.exact.sets.shortlist import sparse_rows
 
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
@@ -46,7 +47,7 @@ class SetTree:
         self._k, self._m = max(one.k for one in problem.problems), len(problem.problems)
         self._lessons = SparseVectors(*sparse_rows(best.V, self._k), np.full(self._m, -1))
         self._open: list[tuple[float, int, SetNode]] = []
-        self._ticket = count()
+        self._ticket, self._has_tried_spectrum = count(), False
         self.stuck = -math.inf  # the highest estimate of a node that cannot branch
         self.nodes, self.work, self.nbytes = 1, 0, 0
         start = self._first_factor()
@@ -140,9 +141,9 @@ class SetTree:
             if node.estimate.bound > self.cutoff - self.least and not self.monitor.stop:
                 self.best.follow(node, is_blind=trial > 1)
         self._revise(node)
-        if node.is_hard:  # its proofs keep failing, so they get more slack
-            bound = max(node.estimate.bound, self.stuck, self.cutoff)
-            self.stuck = bound + (bound - self.best.value)
+        if node.is_hard:
+            node.allowance = 4 * node.allowance or 10 * self.least
+        node.estimate = node.estimate._replace(bound=node.estimate.bound + node.allowance)
         node.is_hard, self.stuck = False, max(self.stuck, node.estimate.bound)
 
     def _revise(self, node: SetNode) -> None:
@@ -152,6 +153,12 @@ class SetTree:
         node.estimate = (
             new if node.children is None and old.choice else new._replace(choice=old.choice)
         )
+
+    def try_spectrum(self) -> None:
+        """Give the root the bound that needs no search, unless that was done."""
+        if self.root.leaf and not self._has_tried_spectrum:
+            covariance, self._has_tried_spectrum = self.best.shortlist.covariance, True
+            self.root.leaf = spectral_bound(covariance, self.root.problem, self.root.leaf)
 
     def cut(self, depth: float, level: float) -> list[SetNode]:
         """Return the first nodes that are estimated at most `depth`, and not proven at `level`."""
@@ -204,7 +211,7 @@ class SetTree:
         spare = level - node.problem.cost(R) / self.unit - estimate.tops @ copies
         spare -= 1e-12 * (abs(level) + np.abs(estimate.tops) @ copies)
         tops = dict(zip(node.problem.groups, (estimate.tops * self.unit).tolist(), strict=True))
-        slack = spare / self._m * self.unit
+        slack = float(spare) / self._m * self.unit
         return self._prover.prove(node.problem, R, tops, slack, budget, self.monitor)
 
     def _learn(self, b: Floats) -> None:

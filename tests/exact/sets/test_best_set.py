@@ -216,3 +216,17 @@ def test_lists_for_each_component_must_be_as_many_as_those():
         cs.solve_components(PITPROPS, 2, 3, include=[[0], [1], [2]])
     with pytest.raises(cs.InputError, match="cannot both include"):
         cs.solve_components(PITPROPS, 2, 3, include=[[0], [0]], deflation="disjoint")
+
+
+def test_with_no_time_the_bound_is_no_worse_than_that_of_plain_pca():
+    found = cs.solve_components(PITPROPS, 4, 8, deflation="orthogonal", time_limit=0)
+    assert found.total_bound <= np.linalg.eigvalsh(PITPROPS.dense())[-4:].sum() * (1 + 1e-9)
+    assert cs.verify(PITPROPS, found.certificate, exact=True) == pytest.approx(found.total_bound)
+
+
+def test_components_cannot_meet_in_one_variable_alone():
+    # With two variables each, orthogonal components gain nothing on disjoint ones.
+    S = matrix(7, 5, "indefinite")
+    found = cs.solve_components(S, 4, 2, deflation="orthogonal")
+    assert_agrees(S, found, best_total(S, [2] * 4, disjoint=True))
+    assert cs.verify(S, found.certificate, exact=True) == pytest.approx(found.total_bound)
