@@ -32,7 +32,7 @@ from cvxspca.problem import Problem
 _APART = ("disjoint", "orthogonal")
 _MOST_CHANGES = 50
 _FEW_VARIABLES = 100  # up to here a search that has no time left costs next to nothing
-_RETRIES = 20
+_MANY_SEEDS = 20
 _SET_SHARE = 0.95  # of the time
 _GRACE_SECONDS = 0.25
 _NOTHING_LEFT = "the other components leave it no variance beyond rounding error"
@@ -167,17 +167,17 @@ class _Fitting:
         is_proven = relative_gap(component.value, component.bound) <= 10 * BRIEF.gap
         if is_proven or monitor.stop:
             return component
-        b = self._guess(component.problem, others, monitor, _RETRIES)
+        b = self._guess(component.problem, others, monitor, _MANY_SEEDS)
         return max(component, component.at(self.covariance, b), key=lambda one: one.value)
 
-    def _guess(self, problem: Problem, others: Floats, monitor: Monitor, tries: int = 1) -> Floats:
+    def _guess(self, problem: Problem, others: Floats, monitor: Monitor, seeds: int = 3) -> Floats:
         if self.plan.method == "orthogonal" and problem.include and len(others):
             return best_orthogonal(self.covariance, problem, others, QUICK, monitor).loadings
         if _is_free(problem) and self.plan.method == "generalized":
             deflation = Deflation.of(self.covariance, "generalized", independent(others))
             b = Component.search(self.covariance, problem, deflation, QUICK, monitor).loadings
         else:
-            b = self.local.next(problem, others, monitor, tries)
+            b = self.local.next(problem, others, monitor, seeds)
         if self.plan.method in ("disjoint", "orthogonal"):
             return (
                 b if b.any() else self.best_given(problem, others, None, QUICK, Monitor()).loadings

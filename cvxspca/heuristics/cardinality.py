@@ -1,18 +1,18 @@
-"""Good supports for q = 0, by truncated power steps and swaps."""
+"""Good supports for one component with q = 0, on a matrix of any size and form."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from cvxspca.base.arrays import Floats, Ints
+from cvxspca.base.arrays import Floats, Ints, frozen, largest
 from cvxspca.base.clock import Monitor
 from cvxspca.base.spectrum import top_eigenvector
 from cvxspca.covariance import Covariance
+from cvxspca.heuristics import climb
 from cvxspca.problem import Problem
 
 _LARGEST_DENSE_SUPPORT = 400  # beyond this, Lanczos beats a full eigendecomposition
-_TINY = 3  # up to this size, power steps seldom move
-_SWAP_ENTRIES = 2**21
+_TOLERANCE = 1e-10
 _CERTAIN = np.finfo(float).max  # a score that only an included variable outranks
 
 
@@ -40,9 +40,8 @@ class LocalSearch:
 
     def __init__(self, covariance: Covariance, problem: Problem, monitor: Monitor) -> None:
         self.covariance, self.monitor = covariance, monitor
-        self._is_included = np.zeros(covariance.p, bool)
-        self._is_included[list(problem.include)] = True
-        self.nonnegative = problem.nonnegative
+        self.nonnegative, self._include = problem.nonnegative, problem.include
+        self._role = climb.roles(covariance.p, problem.include)
 
     def on(self, support: Ints) -> Point:
         """Return the best vector on a support; with signs constrained, a good one."""
@@ -70,78 +69,64 @@ class LocalSearch:
         x = top_eigenvector(block.product, len(support), block.scale)
         return block.variance(x), x
 
-    def largest(self, score: Floats, k: int, known: Point | None = None) -> Point:
+    def largest(self, score: Floats, k: int) -> Point:
         """Solve on the included variables and those of highest score, k in all."""
-        rank = -score
-        rank[self._is_included] = -np.inf
+        rank = score + self._role
         if self.nonnegative:  # a variable that pulls the wrong way would only spoil the signs
-            k = min(k, max(1, int((rank < 0).sum())))
-        support = rank.argpartition(k - 1)[:k]
-        support.sort()
-        if known and known.support.tobytes() == support.tobytes():
-            return known
-        return self.on(support)
+            k = min(k, max(1, int((rank > 0).sum())))
+        return self.on(largest(rank, k))
 
-    def _pull(self, point: Point) -> Floats:
-        """Return Sx."""
-        if self.covariance.is_dense:
-            return point.entries @ self.covariance.rows(point.support)
-        return self.covariance.product(point.loadings(self.covariance.p))
-
-    def _gain(self, value: Floats | float, pull: Floats) -> Floats:
-        """Return what each variable adds in the plane that it spans with the present vector."""
-        half = (value - self.covariance.diagonal) / 2
-        return np.asarray(np.hypot(half, np.maximum(pull, 0) if self.nonnegative else pull) - half)
-
-    def _power_step(self, point: Point, k: int) -> Point:
-        pull = self._pull(point)
-        pull[point.support] -= self.covariance.diagonal[point.support] * point.entries
-        score = self._gain(point.value, pull)
-        if len(point.support) < k and not self.nonnegative:
-            score[point.support] = _CERTAIN
-        return self.largest(score, k, point)
-
-    def _swap(self, point: Point) -> Point:
-        """Exchange the pair of variables that promises most."""
-        value, support, x = point
-        leaving = (~self._is_included[support] & (x**2 < 1 - 1e-9)).nonzero()[0]
-        leaving = leaving[np.argsort(x[leaving] ** 2)[: _SWAP_ENTRIES // self.covariance.p]]
-        if len(leaving) == 0 or len(support) == self.covariance.p:
-            return point
-        out, rest = x[leaving, None], 1 - x[leaving, None] ** 2
-        without = value - out**2 * (value - self.covariance.diagonal[support[leaving], None]) / rest
-        pull = (self._pull(point) - out * self.covariance.rows(support[leaving])) / np.sqrt(rest)
-        promise = without + self._gain(without, pull)
-        promise[:, support] = -np.inf
-        row, entering = np.unravel_index(promise.argmax(), promise.shape)
-        swapped = support.copy()
-        swapped[leaving[row]] = entering
-        return self.on(swapped)
+    def _gains(self, point: Point) -> Floats:
+        """Return what each variable adds in the plane that it spans with the rest of the point."""
+        covariance, (value, support, x) = self.covariance, point
+        if covariance.is_dense:
+            pull = x @ covariance.rows(support)
+        else:
+            pull = covariance.product(point.loadings(covariance.p))
+        pull[support] -= covariance.diagonal[support] * x
+        half, pull = (value - covariance.diagonal) / 2, pull.clip(0) if self.nonnegative else pull
+        return np.asarray(np.sqrt(half * half + pull * pull) - half)
 
     def climb(self, point: Point, k: int, swaps: bool = False) -> Point:
         """Improve a feasible point until no move helps, or the monitor stops."""
-        while swaps or k > _TINY or len(point.support) < k:
-            moved = self._power_step(point, k)
-            if len(point.support) < k and not self.nonnegative:
-                point = moved  # a wider support is never worse, even where it ties
-                continue
-            if swaps and better(point, moved) is point:
-                moved = self._swap(point)
-            if better(point, moved) is point or self.monitor.stop:
+        while True:
+            moved, is_done = self._step(point, k, climb.LEAPS + swaps * climb.SWAPS)
+            if is_done or better(point, moved) is point or self.monitor.stop:
                 return better(point, moved)
             point = moved
-        return point
+
+    def _step(self, point: Point, k: int, moves: int) -> tuple[Point, bool]:
+        """Climb among all variables of a dense matrix, or else among those that gain most."""
+        covariance, pool, role = self.covariance, None, self._role
+        if k > climb.LARGEST_K:
+            score = self._gains(point)
+            score[point.support if len(point.support) < k else []] = _CERTAIN
+            return self.largest(score, k), False
+        row = point.loadings(covariance.p)
+        if covariance.is_dense:
+            S = covariance.dense()
+        else:
+            score = self._gains(point) + role
+            score[point.support] = np.inf
+            pool = np.sort(largest(score, 2 * k + climb.SHORTLIST))
+            S, row, role = covariance.submatrix(pool), row[pool], role[pool]
+        nothing = np.empty((0, len(S)))
+        value, _, work = climb.climb(
+            *(frozen(S), nothing, nothing, np.empty(0), row, k, role, self.nonnegative),
+            *(moves, _TOLERANCE, *climb.scratch(len(S), k)),
+        )
+        used = row.nonzero()[0]
+        found = Point(value, used if pool is None else pool[used], row[used])
+        return found, len(S) == covariance.p and work < climb.BUDGET
 
     def around(self, j: int, k: int, swaps: bool = False) -> Point:
-        """Climb from variable j and those most tied to it."""
-        row = self.covariance.rows(np.array([j]))[0]
-        score = self._gain(self.covariance.diagonal[j], row)
-        score[j] = _CERTAIN
-        return self.climb(self.largest(score, k), k, swaps)
+        """Climb from variable j, if the included ones leave it a place."""
+        j = j if len(self._include) < k else self._include[0]
+        return self.climb(self.on(np.array([j])), k, swaps)
 
     def shake(self, point: Point, k: int, rng: np.random.Generator) -> Point:
         """Climb again after replacing a random part of the support by plausible outsiders."""
-        score = self._gain(point.value, self._pull(point)) * rng.random(self.covariance.p)
+        score = self._gains(point) * rng.random(self.covariance.p)
         kept = rng.random(len(point.support)) < rng.uniform(0.3, 0.9)
         score[point.support] = np.where(kept, _CERTAIN, -1)
         return self.climb(self.largest(score, k), k, swaps=True)

@@ -1,0 +1,292 @@
+"""The local search for q = 0: improve one vector with at most k variables, in compiled code.
+
+The objective is b'Ab / b'Bb with A = S − U'V and B = I − U' diag(shrink) U, neither of which is
+formed. For one component U and V have no rows. For several they take the others out.
+"""
+
+from typing import Final
+
+import numpy as np
+
+from cvxspca.base.arrays import Floats, Ints
+from cvxspca.base.jit import kernel
+
+LARGEST_K = 400  # each move factorises a k x k matrix in plain loops
+SHORTLIST = 24  # outsiders that a swap may bring in
+# The moves. A leap takes the k variables that gain most on their own, and a swap changes one.
+LEAPS: Final = 1
+SWAPS: Final = 2
+# What is taken out of a variance is raised by this share, so that the rounding error that is left
+# of a variable in huge units never looks worth having.
+NOISE: Final = 1e-13
+BUDGET: Final = 10**8  # in about multiplications
+
+
+def scratch(p: int, k: int) -> tuple[Floats, Floats, Ints]:
+    """Return the memory that `climb` needs for at most k of p variables."""
+    places = np.empty((2, p), np.int64)
+    places[0] = np.arange(p)
+    return np.empty((3, k, k + SHORTLIST)), np.empty((6, p)), places
+
+
+def roles(p: int, include: tuple[int, ...], exclude: tuple[int, ...] = ()) -> Floats:
+    """Return +∞ for an included variable, −∞ for an excluded one, and 0 for the rest."""
+    role = np.zeros(p)
+    if include or exclude:
+        role[list(include)], role[list(exclude)] = np.inf, -np.inf
+    return role
+
+
+@kernel
+def _load(row: Floats, role: Floats, T: Ints, x: Floats) -> int:
+    """List the included variables and those in use, with their entries. Return how many."""
+    n = 0
+    for j in range(len(row)):
+        if row[j] != 0 or role[j] > 0:
+            T[n], x[n], n = j, row[j] + 1e-100, n + 1
+    return n
+
+
+@kernel
+def _gather(
+    S: Floats, U: Floats, V: Floats, shrink: Floats, T: Ints, n: int, width: int, blocks: Floats
+) -> None:
+    """Put A and B in the first two blocks, for rows T[:n] and columns T[:width]."""
+    for a in range(n):
+        i = T[a]
+        for b in range(width):
+            j, removed, shrunk = T[b], 0.0, 0.0
+            for c in range(len(U)):
+                removed += U[c, j] * V[c, i]
+                shrunk += U[c, j] * U[c, i] * shrink[c]
+            blocks[0, a, b] = S[i, j] - removed - (a == b) * NOISE * abs(removed)
+            blocks[1, a, b] = (a == b) - shrunk
+
+
+@kernel
+def _maximise(
+    blocks: Floats, n: int, lines: Floats, low: float, tolerance: float, noise: float
+) -> tuple[float, float, float]:
+    """Move x to the maximum by inverse iteration. Return its value before and after, and τ.
+
+    τ is just above the maximum and `low`. The last block gets the Cholesky factor of τB − A, with
+    its diagonal inverted.
+    """
+    x, y, image = lines[0], lines[1], lines[2]
+    top = bottom = 0.0
+    for i in range(n):
+        for j in range(n):
+            top += x[i] * blocks[0, i, j] * x[j]
+            bottom += x[i] * blocks[1, i, j] * x[j]
+    before = value = top / bottom
+    low = max(low, value)
+    step, tau = 0.02 * abs(low) + noise, low
+    for _ in range(400):
+        tau, pivot, i = low + step, 1.0, 0
+        while i < n and pivot > 0:
+            for j in range(i + 1):
+                pivot = tau * blocks[1, i, j] - blocks[0, i, j]
+                for c in range(j):
+                    pivot -= blocks[2, i, c] * blocks[2, j, c]
+                blocks[2, i, j] = pivot * blocks[2, j, j] if j < i else abs(pivot + 1e-300) ** -0.5
+            x[i] += 1e-9 * (i + 1) * (step > 0.1 * abs(low))  # it may be orthogonal to the maximum
+            i += 1
+        if not pivot > 0:
+            low, step = tau, 8 * step
+            continue
+        change = along = 0.0
+        for turn in range(4):  # each measures the last step, and all but the last make one
+            squares = bottom = 0.0
+            for i in range(n):
+                entry = 0.0
+                for j in range(n):
+                    entry += blocks[1, i, j] * x[j]
+                image[i], squares, bottom = entry, squares + x[i] * x[i], bottom + x[i] * entry
+            if turn:
+                change = tau - along / bottom - value
+                value += change
+            along, length = 0.0, squares**-0.5
+            for i in range(n):
+                entry, x[i] = step * length * image[i], length * x[i]
+                for j in range(i):
+                    entry -= blocks[2, i, j] * y[j]
+                y[i] = entry * blocks[2, i, i]
+                along += y[i] * y[i]
+            for i in range(n - 1 if turn < 3 else -1, -1, -1):
+                x[i] = y[i] * blocks[2, i, i]
+                for j in range(i):
+                    y[j] -= blocks[2, i, j] * x[i]
+        least = tolerance * abs(value) + noise
+        if step <= 2 * least:
+            break
+        low, step = max(low, value), max(least, min(step / 16, 8 * change))
+    return before, value, tau
+
+
+@kernel
+def _score(
+    S: Floats,
+    U: Floats,
+    V: Floats,
+    shrink: Floats,
+    T: Ints,
+    n: int,
+    lines: Floats,
+    tau: float,
+    lowest_pull: float,
+    highest_pull: float,
+) -> None:
+    """Find each variable's pull from x, its diagonal entry in τB − A, and what it gains alone."""
+    x, pull, slack, gain = lines[0], lines[3], lines[4], lines[5]
+    for j in range(len(S)):
+        pull[j], slack[j] = 0.0, tau - S[j, j]
+    for a in range(n):
+        i, weight = T[a], x[a]
+        for j in range(len(S)):
+            pull[j] += weight * S[i, j]
+    for c in range(len(U)):
+        weight, lift = 0.0, tau * shrink[c]
+        for a in range(n):
+            weight += x[a] * (V[c, T[a]] - lift * U[c, T[a]])
+        for j in range(len(S)):
+            pull[j] -= weight * U[c, j]
+            slack[j] += U[c, j] * ((1 + NOISE) * V[c, j] - lift * U[c, j])
+    for a in range(n):
+        pull[T[a]] -= (tau - slack[T[a]]) * x[a]
+    for j in range(len(S)):
+        twice = 2 * min(max(pull[j], lowest_pull), highest_pull)
+        gain[j] = (slack[j] * slack[j] + twice * twice) ** 0.5 - slack[j]
+
+
+@kernel
+def _best_swap(
+    blocks: Floats, T: Ints, n: int, width: int, lines: Floats, role: Floats, tau: float
+) -> tuple[int, int]:
+    """Return the places in T of a member and an outsider whose swap passes τ, or −1 twice.
+
+    That happens where G = τB − A stops being positive definite. On the members it is LL', which
+    leaves the outsider's Schur complement to look at.
+    """
+    complement, slack = lines[1], lines[4]
+    for j in range(width):  # a member's becomes minus its diagonal entry of (LL')⁻¹
+        complement[j] = slack[T[j]] if j >= n else 0.0
+    for a in range(n):
+        for j in range(width):
+            blocks[0, a, j] = tau * blocks[1, a, j] - blocks[0, a, j] if j >= n else 1.0 * (j == a)
+        for b in range(a):
+            weight = blocks[2, a, b]
+            for j in range(width):
+                blocks[0, a, j] -= weight * blocks[0, b, j]
+        weight = blocks[2, a, a]
+        for j in range(width):
+            blocks[0, a, j] *= weight
+            complement[j] -= blocks[0, a, j] * blocks[0, a, j]
+    lowest, leaving, entering = 0.0, -1, -1
+    for a in range(n - 1, -1, -1):
+        for j in range(n, width):
+            entry = blocks[0, a, j]
+            for b in range(a + 1, n):
+                entry -= blocks[2, b, a] * blocks[0, b, j]
+            blocks[0, a, j] = entry = entry * blocks[2, a, a]
+            after = complement[j] - entry / complement[a] * entry
+            if after < lowest and role[T[a]] == 0:
+                lowest, leaving, entering = after, a, j
+    return leaving, entering
+
+
+@kernel
+def climb(
+    S: Floats,
+    U: Floats,
+    V: Floats,
+    shrink: Floats,
+    row: Floats,
+    k: int,
+    role: Floats,
+    nonnegative: bool,
+    moves: int,
+    tolerance: float,
+    blocks: Floats,
+    lines: Floats,
+    places: Ints,
+) -> tuple[float, bool, int]:
+    """Improve a feasible row: on its support, by leaps while they help, and then by swaps.
+
+    Returns its value, whether it gained by the tolerance, and the work done. Past a fixed amount
+    of work it returns early, and another call goes on.
+    """
+    x, pull, gain, order, T = lines[0], lines[3], lines[5], places[0], places[1]
+    p, n, work, is_row = len(S), _load(row, role, T, x), 0, True
+    start = best = -np.inf
+    leaps, least, noise = moves & LEAPS > 0 or n < k, 0.0, 1e-200
+    for a in range(n):
+        noise += NOISE * abs(S[T[a], T[a]]) * x[a] * x[a]
+    while work < BUDGET:
+        _gather(S, U, V, shrink, T, n, n, blocks)
+        before, value, tau = _maximise(blocks, n, lines, best, tolerance, noise)
+        if work == 0:
+            start = best = before
+        work += (n + len(U) + 10) * (p + 2 * n * (n + SHORTLIST)) + 3000
+        size, n = n, 0
+        for a in range(size):
+            if x[a] > 0 or not nonnegative:
+                T[n], x[n], n = T[a], x[a], n + 1
+        if 0 < n < size:
+            continue
+        least = tolerance * abs(value) + noise
+        is_gain = n > 0 and value > best + least
+        if is_gain or (n > 0 and value >= best - noise):
+            best = value
+            for j in range(p):
+                row[j] = 0.0
+            for a in range(n):
+                row[T[a]] = x[a] * (abs(x[a]) > 1e-14)
+        if not (is_gain or (is_row and n > 0)):
+            if not (leaps and moves & SWAPS):
+                break
+            n, leaps, is_row = _load(row, role, T, x), False, True
+            continue
+
+        # Sort the first places of `order`, which the last move has left nearly sorted.
+        _score(
+            S, U, V, shrink, T, n, lines, tau, 0.0 if nonnegative or k == 1 else -np.inf,
+            0.0 if k == 1 else np.inf,
+        )  # fmt: skip
+        for a in range(n if n < k else 0):
+            gain[T[a]] = 1e300
+        listed, is_row = min(p, k + SHORTLIST), False
+        for place in range(p):
+            j, a = order[place], min(place, listed - 1)
+            if role[j] != 0 or (nonnegative and gain[j] <= 0):
+                gain[j] = np.inf if role[j] > 0 else -np.inf
+            if place == a or gain[j] > gain[order[a]]:
+                order[place] = order[a]
+                while a > 0 and gain[j] > gain[order[a - 1]]:
+                    order[a], a = order[a - 1], a - 1
+                order[a] = j
+
+        width = newcomers = 0
+        while width < min(k, p) and gain[order[width]] > -np.inf:
+            newcomers, width = newcomers + (row[order[width]] == 0), width + 1
+        if newcomers and leaps:
+            for a in range(width):
+                j = T[a] = order[a]
+                x[a] = row[j] if row[j] != 0 else pull[j] / (abs(tau) + abs(pull[j]) + noise) + 1e-9
+            n = width
+            continue
+        if not moves & SWAPS:
+            break
+
+        width, leaps = n, False
+        for a in range(n):
+            gain[T[a]] = -np.inf
+        for a in range(listed):
+            if gain[order[a]] > -np.inf and width < n + SHORTLIST:
+                T[width], width = order[a], width + 1
+        _gather(S, U, V, shrink, T, n, width, blocks)
+        leaving, entering = _best_swap(blocks, T, n, width, lines, role, tau)
+        if leaving < 0:
+            break
+        j = T[leaving] = T[entering]
+        x[leaving] = 0.1 if pull[j] >= 0 or nonnegative else -0.1
+    return best, best > start + least, work

@@ -1,0 +1,164 @@
+"""Improve each row of a set in turn, against all the others, until none gains."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from cvxspca.base.arrays import Floats, frozen
+from cvxspca.base.clock import Monitor
+from cvxspca.certificates.deflation import Deflation
+from cvxspca.heuristics import climb, round_and_polish
+from cvxspca.heuristics.others import take_out
+from cvxspca.heuristics.pool import VariablePool
+from cvxspca.heuristics.span import independent
+from cvxspca.problem import Problem
+
+_SEEDS = 3
+_MOST_SWEEPS = 200
+_MOST_WORK = 5 * 10**9
+
+
+class Sweeps:
+    """Sweeps for any deflation and q, with the search for one component on the deflated pool.
+
+    The problems are those of the last rows of a set. The pool must not grow meanwhile.
+    """
+
+    def __init__(
+        self,
+        pool: VariablePool,
+        problems: Sequence[Problem],
+        method: str,
+        ridge: float,
+        tolerance: float,
+        monitor: Monitor,
+    ) -> None:
+        self.pool, self.problems, self.method = pool, problems, method
+        self.ridge, self.tolerance, self.monitor = ridge, tolerance, monitor
+        self.roles = [
+            climb.roles(one.p, one.include, one.exclude)[pool.members] for one in problems
+        ]
+        self.work = 0
+
+    def settle(self, V: Floats, promise: Floats | None = None) -> Floats:
+        """Fill the rows of zeros and sweep, in place. With a `promise`, one seed fills a row."""
+        m, steady = len(self.problems), 0
+        seeding = (self.pool.promise, _SEEDS) if promise is None else (promise, 1)
+        for j in (~V[-m:].any(axis=1)).nonzero()[0].tolist():
+            if not self.fill(V, j, *seeding):
+                return V
+        for turn in range(_MOST_SWEEPS * m):
+            if steady == m or self.work > _MOST_WORK or (turn % m == 0 and self.monitor.stop):
+                break
+            steady = int(m > 1) if self._improve(V, turn % m) else steady + 1
+        return V
+
+    def fill(self, V: Floats, j: int, promise: Floats, seeds: int = _SEEDS) -> bool:
+        """Give a problem's row the best that some seeds lead to, unless no variable is left."""
+        row, best = V[j - len(self.problems)], -np.inf
+        left, role = self._aim(V, j), self._role(V, j)
+        appeal = promise * left / (np.abs(self.pool.covariance.diagonal) + 1e-300)
+        is_full = self.problems[j].q == 0 and len(self.problems[j].include) == self.problems[j].k
+        appeal[role <= 0 if is_full else role < 0] = -np.inf
+        for _ in range(seeds):
+            if appeal[seed := appeal.argmax()] == -np.inf or (row.any() and self.monitor.stop):
+                break
+            value, found = self._from_seed(j, int(seed), role)
+            if value - 1e-9 * abs(value) > best:
+                best, row[:] = value, found
+            if seeds > 1:  # the next one lies elsewhere
+                appeal[seed] = -np.inf
+                np.minimum(appeal, 1e-3 * appeal, out=appeal, where=found != 0)
+        return best > -np.inf
+
+    def _role(self, V: Floats, j: int) -> Floats:
+        if self.method != "disjoint":
+            return self.roles[j]
+        return np.where(self._others.any(axis=0), -np.inf, self.roles[j])
+
+    def _aim(self, V: Floats, j: int) -> Floats:
+        """Take out the rows but one, and return the variances that are left."""
+        place, S = j - len(self.problems), self.pool.covariance
+        self._others = np.delete(V, place, axis=0)
+        self._stated = self.deflation(self._others, 0.0)
+        self._before = self._value(V[place]) if V[place].any() else -np.inf
+        is_spanned = self.method == "generalized"
+        deflation = self.deflation(self._others, self._before) if is_spanned else self._stated
+        self._deflated = deflation.apply(S) if deflation else S
+        return self._deflated.diagonal
+
+    def deflation(self, others: Floats, value: float) -> Deflation | None:
+        """State the problem of a row that has this value so far."""
+        S, others = self.pool.covariance, others[others.any(axis=1)]
+        if self.method == "generalized":
+            return Deflation.of(S, self.method, independent(others), max(value, 0.0), self.ridge)
+        return None if self.method == "disjoint" else Deflation.of(S, self.method, others)
+
+    def _value(self, v: Floats) -> float:
+        S = self.pool.covariance
+        return self._stated.value(S, v) if self._stated else S.variance(v)
+
+    def _polished(self, j: int, v: Floats, role: Floats) -> tuple[float, Floats]:
+        include, exclude = (tuple(np.flatnonzero(side).tolist()) for side in (role > 0, role < 0))
+        problem = replace(self.problems[j], p=len(v), include=include, exclude=exclude)
+        found = round_and_polish(self._deflated, problem, v, self.monitor)
+        return self._value(found), found
+
+    def _from_seed(self, j: int, seed: int, role: Floats) -> tuple[float, Floats]:
+        v = self._deflated.rows(np.array([seed]))[0] / (self._deflated.scale or 1.0)
+        v[seed] += 1e-100
+        return self._polished(j, v, role)
+
+    def _improve(self, V: Floats, j: int) -> bool:
+        self._aim(V, j)
+        after, found = self._polished(j, V[j - len(self.problems)], self._role(V, j))
+        if after > self._before:
+            V[j - len(self.problems)] = found
+        return after - 10 * self.tolerance * abs(after) > self._before
+
+
+class LowRankSweeps(Sweeps):
+    """The same for q = 0, where the deflation is a low-rank term and no matrix need be formed."""
+
+    _rows = 0
+
+    @staticmethod
+    def suits(problems: Sequence[Problem], method: str) -> bool:
+        """Say whether these sweeps can be used."""
+        is_small = all(not one.q and one.k <= climb.LARGEST_K for one in problems)
+        return is_small and method in ("schur", "generalized")
+
+    def _take_out(self, V: Floats, j: int) -> None:
+        is_span = self.method == "generalized"
+        if self._rows != len(V):
+            self._rows, m, ks = len(V), len(V) - 1, [one.k for one in self.problems]
+            self._ks, self._scratch = ks, climb.scratch(V.shape[1], max(ks))
+            self._terms = terms = np.empty((3 * m, V.shape[1]))
+            U, Z = (terms[: 2 * m], terms[m:]) if is_span else (terms[m : 2 * m],) * 2
+            shrink = (np.arange(len(U)) < is_span * m) * (1.0 - self.ridge)
+            self._objective = frozen(self.pool.covariance.dense()), U, Z, shrink
+        take_out(self._objective[0], V, len(V) - len(self.problems) + j, is_span, self._terms)
+
+    def _aim(self, V: Floats, j: int) -> Floats:
+        self._take_out(V, j)
+        removed = np.einsum("ij,ij->j", *self._objective[1:3])
+        return np.asarray(self.pool.covariance.diagonal - (1 + 10 * climb.NOISE) * removed)
+
+    def _climb(self, j: int, row: Floats, moves: int) -> tuple[float, bool]:
+        value, is_gain, work = climb.climb(
+            *self._objective,
+            *(row, self._ks[j], self.roles[j], self.problems[j].nonnegative),
+            *(moves, self.tolerance, *self._scratch),
+        )
+        self.work += work
+        return value, is_gain
+
+    def _from_seed(self, j: int, seed: int, role: Floats) -> tuple[float, Floats]:
+        row = np.zeros(len(role))
+        row[seed] = 1.0
+        return self._climb(j, row, climb.LEAPS)[0], row
+
+    def _improve(self, V: Floats, j: int) -> bool:
+        self._take_out(V, j)
+        return self._climb(j, V[j - len(self.problems)], climb.SWAPS)[1]
