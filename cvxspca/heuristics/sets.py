@@ -26,8 +26,8 @@ LEAST_NOVELTY = 0.18
 
 _ROUGH = 1e-4
 _PATIENCE = 2  # restarts in a row that may fail, for each component
-_FLAT_EFFORT = 8  # more of them where cutting up one factor in many ways gives near ties
-_TRIAL_WORK = 3 * 10**7
+_FLAT_EFFORT = 12  # more of them where cutting up one factor in many ways gives near ties
+_TRIAL_WORK = 10**7  # in about multiplications
 
 
 class SetSearch:
