@@ -25,9 +25,10 @@ _SLIGHT_RIDGE, _FIRM_RIDGE, _STRONG_RIDGE = 1e-6, 1e-2, 0.2
 LEAST_NOVELTY = 0.18
 
 _ROUGH = 1e-4
+_OFFSETS = 1024
 _PATIENCE = 2  # restarts in a row that may fail, for each component
 _FLAT_EFFORT = 12  # more of them where cutting up one factor in many ways gives near ties
-_TRIAL_WORK = 10**7  # in about multiplications
+_TRIAL_WORK = 3 * 10**7  # in about multiplications
 
 
 class SetSearch:
@@ -176,26 +177,35 @@ class SetSearch:
 def _restarted(sweeps: Sweeps, best: Floats) -> Floats:
     """Start some rows afresh or deal them out again, over and over, and keep the best set."""
     S, method, m = sweeps.pool.covariance, sweeps.method, len(best)
-    rank, most = _worth(S, best, method)
+    (rank, most), seen = _worth(S, best, method), {_supports(best)}
     # Rotations of the same axes nearly tie in the determinant.
     effort, tie = (1, 10 * _ROUGH) if method == "schur" else (_FLAT_EFFORT, _ROUGH)
     trial, end = 0, effort * _PATIENCE * m
-    while trial < end and sweeps.work < effort * _TRIAL_WORK and not sweeps.monitor.stop:
+    while trial < end and sweeps.work < effort**0.5 * _TRIAL_WORK and not sweeps.monitor.stop:
         lap, first = divmod(trial, m)
         V, rows = best.copy(), [first, (first + 1 + lap // 2 % (m - 1)) % m]
-        dice, trial = np.resize(_dice()[trial * 97 % 4096 :], S.p), trial + 1
         if lap % 4 == 3:
             rows = list({*rows, (rows[1] + 1) % m})
+        dice, trial = _dice(S.p)[trial * 97 % _OFFSETS :][: S.p], trial + 1
+        is_freed = V[rows].any(axis=0)
+        promise = sweeps.pool.promise * np.where(is_freed, 1e-3, dice)
         V[rows] = _dealt(sweeps, V, rows, dice) if lap % 2 else 0.0
-        sweeps.settle(V, sweeps.pool.promise * dice)
-        if (found := _worth(S, V, method)) > (rank, most + tie):
-            best, (rank, most), end = V, found, trial + effort * _PATIENCE * m
+        if lap % 4 == 0:  # or the rows would mostly find their way back
+            sweeps.fill(V, first, promise, 1, is_freed)
+        if (supports := _supports(sweeps.settle(V, promise))) not in seen:
+            seen.add(supports)
+            if (found := _worth(S, V, method)) > (rank, most + tie):
+                best, (rank, most), end = V, found, trial + effort * _PATIENCE * m
     return best
 
 
+def _supports(V: Floats) -> frozenset[bytes]:
+    return frozenset(row.tobytes() for row in V != 0)
+
+
 @lru_cache(maxsize=1)
-def _dice() -> Floats:
-    return np.random.default_rng(0).random(8192) ** 2
+def _dice(p: int) -> Floats:
+    return np.random.default_rng(0).random(p + _OFFSETS) ** 2
 
 
 def _dealt(sweeps: Sweeps, V: Floats, rows: list[int], dice: Floats) -> Floats:

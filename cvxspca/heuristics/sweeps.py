@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cvxspca.base.arrays import Floats, frozen
+from cvxspca.base.arrays import Bools, Floats, frozen
 from cvxspca.base.clock import Monitor
 from cvxspca.certificates.deflation import Deflation
 from cvxspca.heuristics import climb, round_and_polish
@@ -54,10 +54,14 @@ class Sweeps:
             steady = int(m > 1) if self._improve(V, turn % m) else steady + 1
         return V
 
-    def fill(self, V: Floats, j: int, promise: Floats, seeds: int = _SEEDS) -> bool:
+    def fill(
+        self, V: Floats, j: int, promise: Floats, seeds: int = _SEEDS, avoided: Bools | None = None
+    ) -> bool:
         """Give a problem's row the best that some seeds lead to, unless no variable is left."""
         row, best = V[j - len(self.problems)], -np.inf
         left, role = self._aim(V, j), self._role(V, j)
+        if avoided is not None:
+            role = np.where(avoided & (role == 0), -np.inf, role)
         appeal = promise * left / (np.abs(self.pool.covariance.diagonal) + 1e-300)
         is_full = self.problems[j].q == 0 and len(self.problems[j].include) == self.problems[j].k
         appeal[role <= 0 if is_full else role < 0] = -np.inf
@@ -145,10 +149,10 @@ class LowRankSweeps(Sweeps):
         removed = np.einsum("ij,ij->j", *self._objective[1:3])
         return np.asarray(self.pool.covariance.diagonal - (1 + 10 * climb.NOISE) * removed)
 
-    def _climb(self, j: int, row: Floats, moves: int) -> tuple[float, bool]:
+    def _climb(self, j: int, row: Floats, role: Floats, moves: int) -> tuple[float, bool]:
         value, is_gain, work = climb.climb(
             *self._objective,
-            *(row, self._ks[j], self.roles[j], self.problems[j].nonnegative),
+            *(row, self._ks[j], role, self.problems[j].nonnegative),
             *(moves, self.tolerance, *self._scratch),
         )
         self.work += work
@@ -157,8 +161,8 @@ class LowRankSweeps(Sweeps):
     def _from_seed(self, j: int, seed: int, role: Floats) -> tuple[float, Floats]:
         row = np.zeros(len(role))
         row[seed] = 1.0
-        return self._climb(j, row, climb.LEAPS)[0], row
+        return self._climb(j, row, role, climb.LEAPS)[0], row
 
     def _improve(self, V: Floats, j: int) -> bool:
         self._take_out(V, j)
-        return self._climb(j, V[j - len(self.problems)], climb.SWAPS)[1]
+        return self._climb(j, V[j - len(self.problems)], self.roles[j], climb.SWAPS)[1]
