@@ -6,8 +6,8 @@ from cvxspca.base.arrays import Floats
 from cvxspca.base.clock import Monitor
 from cvxspca.covariance import Covariance
 
-_POWER_STEPS = 12
-_MOST_ROTATIONS = 100
+_POWER_STEPS = 6
+_MOST_ROTATIONS = 12
 
 
 def promise(covariance: Covariance, k: int, monitor: Monitor) -> Floats:
