@@ -60,7 +60,9 @@ class Component:
     def at(self, covariance: Covariance, b: Floats, stop: Status | None = None) -> Self:
         """Return the same proof with another point, and with a stop that other work met."""
         outcome = replace(self.outcome, loadings=b, stop=self.outcome.stop or stop)
-        return replace(self, outcome=outcome, value=objective(covariance, self.deflation, b))
+        is_same = np.array_equal(b, self.loadings)
+        value = self.value if is_same else objective(covariance, self.deflation, b)
+        return replace(self, outcome=outcome, value=value)
 
     def beats(self, covariance: Covariance, value: float, gap: float) -> bool:
         """Say whether this is above a value by enough to matter to a gap."""

@@ -7,10 +7,10 @@ import numpy as np
 
 from cvxspca.base.clock import Monitor
 from cvxspca.base.errors import CertificateError
+from cvxspca.base.spectrum import eigenvalue_seconds
 from cvxspca.certificates import eigenvalue
 from cvxspca.certificates.proof import Proof
 from cvxspca.covariance import Covariance
-from cvxspca.covariance.storage import Factored
 from cvxspca.exact.outcome import Outcome
 from cvxspca.exact.request import Request
 from cvxspca.heuristics.cardinality import LocalSearch
@@ -18,7 +18,6 @@ from cvxspca.problem import Problem
 
 SearchPath = Callable[[Covariance, Sequence[Problem], Request, Monitor], list[Outcome]]
 _DENSE = 0.3  # the ℓ1 norm of a typical eigenvector is that of 0.64 p equal entries
-_SECONDS_PER_CUBE = 1e-10
 _MOMENT = 0.1  # work this brief may follow a stop
 
 
@@ -30,9 +29,8 @@ def around(
     monitor: Monitor,
 ) -> list[Outcome]:
     """Answer with the leading eigenvector where it is feasible, and search for the rest."""
-    storage, p = covariance.storage, covariance.p
-    rank = min(p, storage.factor.shape[1]) if isinstance(storage, Factored) else p
-    seconds = _SECONDS_PER_CUBE * p * rank**2
+    p = covariance.p
+    seconds = eigenvalue_seconds(p, covariance.storage.width)
     is_roomy = max(problem.k_eff for problem in problems) >= _DENSE * p
     is_large = seconds > _MOMENT or not covariance.is_dense  # a search may not see that it is free
     comes_first = is_roomy and is_large and seconds < _MOMENT + monitor.remaining / 2

@@ -213,12 +213,13 @@ def _dealt(sweeps: Sweeps, V: Floats, rows: list[int], dice: Floats) -> Floats:
     problems, V = [sweeps.problems[j] for j in rows], V[rows]
     used = V.any(axis=0).nonzero()[0]
     used = used[dice[used].argsort()]
-    entries = V[np.abs(V[:, used]).argmax(axis=0), used]
+    sizes, S = np.abs(V[:, used]).max(axis=0), sweeps.pool.covariance.dense()
     dealt, total, end = np.zeros_like(V), sum(one.k for one in problems), 0
     for row, j, problem in zip(dealt, rows, problems, strict=True):
         hand = np.arange(len(used) * end // total, len(used) * (end := end + problem.k) // total)
         hand = hand[sweeps.roles[j][used[hand]] == 0][: problem.k - len(problem.include)]
-        row[used[hand]] = entries[hand] / np.linalg.norm(entries[hand])
+        signs = np.copysign(1, S[used[hand[:1]], used[hand]]) if not problem.nonnegative else 1
+        row[used[hand]] = signs * sizes[hand] / np.linalg.norm(sizes[hand])
     return dealt
 
 

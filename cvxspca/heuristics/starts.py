@@ -8,14 +8,19 @@ from cvxspca.covariance import Covariance
 
 _POWER_STEPS = 6
 _MOST_ROTATIONS = 12
+_LEAST_FOLDED = 32  # columns for each one that is wanted
 
 
 def promise(covariance: Covariance, k: int, monitor: Monitor) -> Floats:
-    """Return each variance plus the norm of the k − 1 largest covariances in its row."""
+    """Return each variance plus about the norm of the k − 1 largest covariances in its row."""
     reach = np.zeros(covariance.p)
     for start, rows in covariance.row_blocks() if k > 1 else ():
-        squares = np.square(rows / (covariance.scale or 1.0), dtype=np.float32)
+        squares = np.empty(rows.shape, np.float32)
+        np.multiply(rows, 1 / (covariance.scale or 1.0), out=squares, casting="same_kind")
+        squares *= squares
         np.fill_diagonal(squares[:, start:], 0)
+        while (half := squares.shape[1] // 2) >= _LEAST_FOLDED * k:  # few large ones will meet
+            squares = np.maximum(squares[:, :-half], squares[:, half:])
         squares.partition(1 - k)
         reach[start : start + len(rows)] = np.sort(squares[:, 1 - k :]).sum(axis=1, dtype=float)
         if monitor.stop:

@@ -29,13 +29,14 @@ class BestSupport:
     def grow(self, size: int, start: Floats | None = None) -> None:
         """Move to a larger size: from `start`, or from the present point and the likeliest row."""
         is_jump, self.size, self.restarts = size > self.size + 1, size, 0
-        swaps = is_jump and size > _FEW
+        swaps = is_jump or size > _FEW
         self._strength = self.screen.ceilings(size, self.point.value)
         self._strength[self.screen.anchor] = -np.inf
         if self._ahead and len(self._ahead.support) <= size:
             self.point, self._ahead = better(self.point, self._ahead), None
         if start is not None:
-            self.point = better(self.point, self.local.largest(np.abs(start), size))
+            used, value = start.nonzero()[0], self.screen.covariance.variance(start)
+            self.point = better(self.point, Point(value, used, start[used]))
             return
         seed = int(self._strength.argmax())
         is_fresh = len(self.point.support) == 1

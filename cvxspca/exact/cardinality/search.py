@@ -18,6 +18,7 @@ from cvxspca.exact.request import Request
 from cvxspca.problem import Problem
 
 _FEW_VARIABLES = 150  # up to here, smaller sizes cost more than their bounds save
+_SMALL_SUPPORT, _FEW_CANDIDATES = 12, 25  # a tree that is quicker than a stage for each size
 _MANY_VARIABLES = 1000  # beyond this, the last stage is too slow without their bounds
 _STEADY = 0.97  # of the mean rise that is left, so that loose bounds come back to the optimum
 _MANY_CANDIDATES = 400  # from here on, it pays to seek a better support before a tree does
@@ -107,6 +108,8 @@ class CardinalitySearch:
             return
         while self.best.size + 1 < k and not monitor.stop:
             self.best.grow(self.best.size + 1)
+            if k <= _SMALL_SUPPORT and self._count_candidates() <= _FEW_CANDIDATES:
+                continue  # the screen's own bound still does well enough
             stage = self._stage(problem, self.room, monitor, self._rise)
             if stage is None:
                 continue
@@ -121,6 +124,10 @@ class CardinalitySearch:
                 if self.bounds.bound(stage.size) > stage.tau + 2 * stage.margin:
                     even = (self.best.ahead - stage.below) / left
                     self._rise = self._rise or max(_STEADY * even, 0.0)
+
+    def _count_candidates(self) -> int:
+        size, value = self.best.size, self.best.point.value
+        return int((self.screen.ceilings(size, self.bounds.bound(size - 1)) > value).sum())
 
     def _close_somehow(self, stage: Stage, monitor: Monitor, share: float) -> bool:
         """Give a stage its share of the time, and then ever higher thresholds."""
