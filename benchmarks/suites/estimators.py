@@ -14,9 +14,7 @@ from sklearn import datasets, decomposition
 from sklearn.preprocessing import scale
 
 import cvxspca as cs
-from benchmarks.harness import Context, Table, factor_data, timed
-from cvxspca.base.arrays import Floats
-from cvxspca.components.plan import METHODS
+from benchmarks.harness import Context, Floats, Table, factor_data, timed
 
 COMPONENTS = 3
 _MEASURES = {
@@ -30,7 +28,7 @@ FROM_FOLDER = ("spambase", "communities", "eisen2", "stocks", "colon", "lymphoma
 def run(context: Context) -> list[Table]:
     """Measure each table."""
     cs.SparsePCA(COMPONENTS).fit(factor_data(50, 200))  # loads the compiled code
-    return [_peers(context), _deflations(context), _scaling(context)]
+    return [_peers(context), _genes(context), _deflations(context), _scaling(context)]
 
 
 def _data_sets(context: Context) -> Iterator[tuple[str, Floats]]:
@@ -129,6 +127,11 @@ def _peers(context: Context) -> Table:
         )
         for peer in dict.fromkeys(row["peer"] for row in rows)
     }
+    sizes = {row["data"]: int(row["n x p"].split()[-1]) for row in rows}
+    if wide := [
+        row["ratio"] for row in rows if row["peer"] == "abess" and sizes[row["data"]] >= 50
+    ]:
+        ratios["SparsePCA against abess from 50 variables up"] = statistics.geometric_mean(wide)
     wins = [
         f"{ours} in {sum(float(row[ours]) >= float(row[theirs]) for row in rows)}"
         for ours, theirs in _MEASURES.items()
@@ -145,7 +148,39 @@ def _peers(context: Context) -> Table:
     return Table("Against other estimators", method, rows, ratios)
 
 
+def _seconds(estimator: str, options: dict[str, Any], X: Floats) -> tuple[float, int]:
+    """Time a fit of five components to correlations, and count those that it proves."""
+    cs.SparsePCA(2, k=3).fit(factor_data(50, 300))  # loads the compiled code
+    model = getattr(cs, estimator)(5, standardize=True, **options)
+    with warnings.catch_warnings(action="ignore"):
+        seconds = timed(partial(model.fit, X))[0]
+    return seconds, sum(each.status == "optimal" for each in model.solutions_)
+
+
+def _genes(context: Context) -> Table:
+    genes = context.genes()
+    X = factor_data(64, 60 if context.quick else 2000) if genes is None else genes
+    varied = X[:, np.argsort(-X.var(axis=0))[:200]]
+    fits = {"SparsePCACV(5, ks=[10])": ("SparsePCACV", {"ks": [10]}, varied)}
+    if not context.quick:
+        fits["SparsePCA(5, k=30)"] = ("SparsePCA", {"k": 30}, X)
+    rows, ratios = [], {}
+    for label, fit in fits.items():
+        seconds, proven = _seconds(*fit)
+        shape = " x ".join(map(str, fit[2].shape))
+        rows.append({"call": label, "n x p": shape, "proven": f"{proven} of 5", "time": seconds})
+        before = context.released(_seconds, *fit) if fit[2] is varied else None
+        rows[-1]["time of 0.1.0"] = before[0] if before else "not run"
+        if before:
+            ratios["Cross-validation against release 0.1.0"] = before[0] / seconds
+    source = "Five sparse factors in noise" if genes is None else "The NCI60 genes"
+    method = f"{source}, standardised. Cross-validation takes the 200 columns of most variance."
+    return Table("Five components of genes", method, rows, ratios)
+
+
 def _deflations(context: Context) -> Table:
+    from cvxspca.components.plan import METHODS
+
     variants = {name: {"deflation": name} for name in METHODS}
     variants["schur, not refined"] = {"refine": False}
     rows = []
