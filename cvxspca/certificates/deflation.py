@@ -32,6 +32,7 @@ _LEAST_SINGULAR_VALUE = 1e-9
 # error left. A checker accepts far less than a solver writes, so that rounding decides nothing.
 _WRITTEN_PIVOT, _ACCEPTED_PIVOT = 1e-11, 1e-13
 _SKIPPED_PIVOT = 1e-12  # in revision 1, as a share of the largest entry of S
+_BLOCK_ROWS = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,7 +138,7 @@ class Deflation:
             removed = self._hotelling(covariance)[0] @ (self.earlier @ b) ** 2
             return covariance.variance(b) - float(removed)
         if self.method == "schur":
-            W = self._predictors(covariance)
+            W = self._independent(covariance)
             G = gram(np.vstack([W, b]), covariance)
             return covariance.variance(b - _solved(G[:-1, :-1], G[:-1, -1:])[:, 0] @ W)
         W, L, _ = self.removal(covariance)
@@ -145,6 +146,10 @@ class Deflation:
         if self.method != "generalized":
             return covariance.variance(rest)
         return covariance.variance(rest) / (self.ridge + (1 - self.ridge) * float(rest @ rest))
+
+    def share_in_span(self, b: Floats) -> float:
+        """Return b'Pb."""
+        return float(((self._span[0] @ b) ** 2).sum())
 
     def most_added(self, covariance: Covariance) -> float:
         """Bound what the deflation can add to a variance: Hotelling's may take out less than 0."""
@@ -178,10 +183,15 @@ class Deflation:
 
     def _predictors(self, covariance: Covariance) -> Floats:
         """Return the rows that Schur deflation regresses on. Leaving one out only raises M."""
-        W, G = self.earlier, gram(self.earlier, covariance)
-        if self.revision == 1:
-            return W[_pivots(G, np.full(len(W), _SKIPPED_PIVOT * covariance.scale)) > 0]
-        left = _pivots(G, _ACCEPTED_PIVOT * _sizes(covariance, W))
+        if self.revision == 2:
+            return self._independent(covariance)
+        floors = np.full(len(self.earlier), _SKIPPED_PIVOT * covariance.scale)
+        return self.earlier[_pivots(gram(self.earlier, covariance), floors) > 0]
+
+    def _independent(self, covariance: Covariance) -> Floats:
+        """Return all the rows, each of whose scores must have variance left by those before it."""
+        W = self.earlier
+        left = _pivots(gram(W, covariance), _ACCEPTED_PIVOT * _sizes(covariance, W))
         require(left.all(), "the scores of the other components are not independent")
         return W
 
@@ -225,7 +235,17 @@ def adjusted_variances(covariance: Covariance, W: Floats) -> Floats:
 
 def _sizes(covariance: Covariance, W: Floats) -> Floats:
     """Return the variance that each score would have if none of its terms cancelled."""
-    return np.asarray((np.abs(W) @ np.sqrt(np.abs(covariance.diagonal))) ** 2)
+    used = np.flatnonzero(W.any(axis=0))
+    weights = np.abs(W[:, used])
+    sizes = (weights @ np.sqrt(np.abs(covariance.diagonal[used]))) ** 2
+    if not covariance.is_dense:
+        return np.asarray(sizes)
+    # The entries of an indefinite matrix can be far larger than its diagonal says.
+    terms = np.zeros(len(W))
+    for start in range(0, len(used), _BLOCK_ROWS):
+        rows = slice(start, start + _BLOCK_ROWS)
+        terms += (weights[:, rows] @ np.abs(covariance.block(used[rows], used)) * weights).sum(1)
+    return np.asarray(np.maximum(sizes, terms))
 
 
 def _pivots(G: Floats, floors: Floats) -> Floats:

@@ -44,8 +44,9 @@ def feasible_value(
     if deflation is None:
         return covariance.variance(b)
     if deflation.method == "orthogonal":
-        overlap = np.abs(deflation.earlier @ b).max()
-        require(overlap <= _ORTHOGONAL, "its loadings are not orthogonal to the other components")
+        # Small products with components that are nearly equal would not keep b out of their span.
+        is_outside = deflation.share_in_span(b) <= len(deflation.earlier) * _ORTHOGONAL**2
+        require(is_outside, "its loadings are not orthogonal to the other components")
     return deflation.value(covariance, b)
 
 

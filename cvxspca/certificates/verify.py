@@ -1,7 +1,7 @@
 """Check a certificate against a matrix."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
@@ -109,7 +109,7 @@ def check_all(
             "pass solution.certificate or Certificate.load(path)"
         )
     parts = parts_of(certificate)
-    covariance = as_covariance(S, excluded_by_all(parts))
+    covariance = as_covariance(S, excluded_by_all([certificate]))
     if parts[0].loadings is None:  # release 0.1.0 kept columns that are constant up to rounding
         covariance = covariance.with_rounding_noise()
     seconds = _time_for(parts[0], exact) if time_limit == "auto" else time_limit
@@ -129,10 +129,16 @@ def check_all(
     return checked
 
 
-def excluded_by_all(parts: Sequence[Certificate]) -> Positions:
-    """Return the variables that none of the certificates uses, which may be undefined in S."""
-    excluded = [set(getattr(part.problem, "exclude", ())) for part in parts]
-    return Positions(sorted(set.intersection(*excluded)))
+def excluded_by_all(certificates: Collection[Certificate | CertificateSet]) -> Positions:
+    """Return the variables that no claim depends on, which may be undefined in S."""
+    parts = [part for held in certificates for part in parts_of(held)]
+    problems = [part.problem for part in parts]
+    for whole in filter(None, map(whole_of, certificates)):
+        problems += whole.problem.problems
+    excluded = set.intersection(*(set(getattr(one, "exclude", ())) for one in problems))
+    deflations = [part.deflation for part in parts if part.deflation]
+    used = (np.flatnonzero(one.earlier.any(axis=0)).tolist() for one in deflations)
+    return Positions(sorted(excluded.difference(*used)))
 
 
 @cache
@@ -244,28 +250,33 @@ def _require_claims(
     covariance: Covariance, certificate: Certificate | SetClaim, checked: Checked
 ) -> None:
     """Hold the claims to what was checked, up to another machine's rounding of the matrix."""
+    deflation = certificate.deflation if isinstance(certificate, Certificate) else None
 
-    def is_near(claim: float | None, found: float, variables: Ints) -> bool:
+    def is_near(claim: float | None, found: float, variables: Ints | None) -> bool:
         if claim is None or not math.isfinite(found):
             return False
         if abs(claim - found) <= 1e-9 * abs(found):
             return True
         # A variable in large units excuses nothing that it has no part in.
-        is_deflated = isinstance(certificate, Certificate) and certificate.deflation
-        involved = covariance if is_deflated else covariance.restrict(variables)
-        return abs(claim - found) <= 1e-9 * abs(found) + 1e-11 * involved.p * involved.scale
+        involved = covariance if variables is None else covariance.restrict(variables)
+        size = involved.p * involved.scale
+        if deflation:  # the other entries still enter, through the square of their rounding error
+            size = covariance.p * (involved.scale + 1e-9 * covariance.scale)
+        return abs(claim - found) <= 1e-9 * abs(found) + 1e-11 * size
 
     problem, (value, bound) = certificate.problem, checked
     allowed = np.arange(problem.p) if isinstance(problem, PenalisedProblem) else problem.allowed
     require(
-        is_near(min(certificate.bound, bound), bound, allowed),
+        is_near(min(certificate.bound, bound), bound, None if deflation else allowed),
         f"it claims {certificate.bound:.10g} but proves only {bound:.10g}",
     )
     if certificate.loadings is None or value is None:
         require(certificate.value is None, "it claims a value but has no loadings")
         return
     support = np.flatnonzero(np.atleast_2d(certificate.loadings).any(axis=0))
+    # These two deflations give b its own variance, or a part of that.
+    is_own = not deflation or deflation.method in ("schur", "orthogonal")
     require(
-        is_near(certificate.value, value, support),
+        is_near(certificate.value, value, support if is_own else None),
         f"it claims the value {certificate.value} but its loadings have {value:.10g}",
     )

@@ -82,13 +82,14 @@ def check(
     allowed, none = np.ix_(problem.allowed, problem.allowed), exact(S[:0])
 
     def excuse(found: float, involved: Any) -> Any:
-        return 1e-9 * abs(found) + 1e-11 * problem.p * np.abs(S if method else S[involved]).max()
+        size = np.abs(involved).max() + (1e-9 * np.abs(S).max() if method else 0)
+        return 1e-9 * abs(found) + 1e-11 * problem.p * size
 
     with refusing_overflow():
         W = A = B = none
         if method:
             W = exact(Reader(arrays, "earlier").take(len(arrays["earlier"]), problem.p))
-            A, B = _deflation(S, W, **stated["deflation"])
+            A, B = _deflation(S, W, stated["deflation"], stated.get("value") is not None)
         # A trivial proof is about S itself: these deflations can only lower the objective.
         matrix = updated(S, *((none, none) if stated["kind"] == "trivial" else (A, B)), advance)
         difference = fmpq(0)
@@ -97,7 +98,8 @@ def check(
             difference = largest_eigenvalue(exact(matrix.S[allowed]) - exact(guess[allowed]))
             matrix = Rounded(guess, matrix.errors)
         upper = above(bound(matrix, problem, stated["kind"], proof, advance) + difference)
-        require(upper <= stated["bound"] + excuse(upper, allowed), f"it proves only {upper:.10g}")
+        is_proven = upper <= stated["bound"] + excuse(upper, S if method else S[allowed])
+        require(is_proven, f"it proves only {upper:.10g}")
         if stated.get("value") is None:
             return None, upper
         b = Reader(arrays, "loadings").take(problem.p)
@@ -105,20 +107,19 @@ def check(
         x, T = exact(b), np.flatnonzero(b)
         form = x[T] @ exact(S[np.ix_(T, T)]) @ x[T]
         if method == "orthogonal":
-            is_orthogonal = ((W @ x) ** 2 <= exact(1e-18) * (x @ x)).all()
+            is_orthogonal = (W @ x) @ (A @ x) <= len(W) * exact(1e-18) * (x @ x)  # x'Px
             require(is_orthogonal, "its loadings are not orthogonal to the other components")
         else:
             form += ((A @ x) * (B @ x)).sum()
         value = -above(-form / (x @ x))
-        is_claimed = abs(value - stated["value"]) <= excuse(value, np.ix_(T, T))
+        is_claimed = abs(value - stated["value"]) <= excuse(value, S[np.ix_(T, T)])
         require(is_claimed, f"its loadings have the value {value:.10g}")
         return value, upper
 
 
-def _deflation(
-    S: Any, W: Any, method: str, multiplier: float, ridge: float, revision: int = 1
-) -> tuple[Any, Any]:
+def _deflation(S: Any, W: Any, stated: dict[str, Any], has_point: bool) -> tuple[Any, Any]:
     """Return A and B such that the proof is about the symmetric part of S + A'B."""
+    method, multiplier = stated["method"], stated["multiplier"]
     is_covered = method in ("schur", "orthogonal")
     require(is_covered, f"the exact checker does not cover the deflation {method!r}")
     used = np.flatnonzero((W != 0).any(axis=0))
@@ -128,10 +129,11 @@ def _deflation(
         L = product(np.array(inverse.tolist(), object), W)
         return L, product(WS @ W.T, L) - 2 * WS - exact(multiplier) * W
     A, B = W[:0], W[:0]
-    least = exact(1e-12 * np.abs(S).max() if revision == 1 else 0)
+    may_skip = stated.get("revision", 1) == 1 and not has_point  # it would raise the point's value
+    least = exact(1e-12 * np.abs(S).max() if may_skip else 0)
     for w, row in zip(W, WS, strict=True):
         row = row + (A @ w) @ B
-        require(row @ w > 0 or revision == 1, "its other components have dependent scores")
+        require(row @ w > 0 or may_skip, "its other components have dependent scores")
         if row @ w > least:
             A, B = np.vstack([A, row]), np.vstack([B, -row / (row @ w)])
     return A, B

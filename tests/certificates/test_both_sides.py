@@ -7,7 +7,10 @@ import pytest
 
 import cvxspca as cs
 from cvxspca.certificates.cardinality.tree import Replay
+from cvxspca.certificates.deflation import Deflation
 from cvxspca.certificates.packing import Unpacked, pack
+from cvxspca.certificates.sets.problem import SetProblem
+from cvxspca.certificates.verify import check_all
 from tests.certificates.forgery import rewrite
 
 both_checkers = pytest.mark.parametrize("exact", [False, True])
@@ -126,3 +129,56 @@ def test_packing_stores_a_common_start_once_and_nests():
     inner = {name.removeprefix("in."): array for name, array in outer.items()}
     for index, arrays in enumerate(sets):
         np.testing.assert_equal(dict(Unpacked(inner, index)), arrays)
+
+
+@both_checkers
+def test_the_revision_of_a_deflation_does_not_change_the_value(exact):
+    """Revision 1 skips x1 beside so large a variance, but x1 predicts 0.81 of x2."""
+    S = np.diag([1e14, 1, 1, 0.5])
+    S[1, 2] = S[2, 1] = 0.9
+    plain = cs.solve(S, 1, exclude=[0, 1]).certificate
+    forged = replace(plain, deflation=Deflation("schur", np.eye(4)[1:2], revision=1), bound=2.0)
+    [checked] = check_all(S, replace(forged, value=0.19), exact, None, False)
+    assert checked.value == pytest.approx(0.19)
+    assert checked.upper_bound >= 0.5
+
+
+@both_checkers
+@pytest.mark.parametrize("deflation", ["schur", "orthogonal"])
+def test_a_large_variable_that_is_taken_out_excuses_no_value(pitprops, deflation, exact):
+    S = pitprops.to_numpy().copy()
+    S[12, 12] = 1e12
+    honest = cs.solve_components(S, 2, [1, 3], deflation=deflation)[1].certificate
+    assert cs.verify(S, honest, exact=exact) == pytest.approx(2.475, abs=0.05)
+    with pytest.raises(cs.CertificateError, match="value"):
+        cs.verify(S, replace(honest, loadings=unit({4: 1})), exact=exact)
+
+
+@both_checkers
+def test_a_point_in_the_span_of_nearly_equal_components_is_not_orthogonal(exact):
+    """Both its products are below 1e-9, and yet it would beat the optimum, which is 1."""
+    S, W = np.diag([1.0, 5.0, 1.0]), np.array([[1, 9e-10, 0], [1, -9e-10, 0]])
+    honest = cs.solve(S, 3).certificate
+    forged = replace(honest, deflation=Deflation("orthogonal", W, revision=2))
+    with pytest.raises(cs.CertificateError, match="not orthogonal"):
+        cs.verify(S, forged, exact=exact)
+
+
+def test_only_a_variable_that_no_claim_uses_may_be_undefined(pitprops):
+    S = pitprops.to_numpy().copy()
+    S[0] = S[:, 0] = np.nan
+    honest = cs.solve_components(S, 2, 3, deflation="disjoint", exclude=[0]).certificate
+    assert cs.verify(S, honest) == pytest.approx(honest.whole.bound)
+    whole = replace(honest.whole, problem=SetProblem((cs.Problem(13, 0, 3),) * 2, True))
+    deflated = replace(honest[0], deflation=Deflation("projection", np.eye(13)[:1], revision=2))
+    for forged in (replace(honest, whole=whole), deflated):
+        with pytest.raises(cs.InputError, match="must be finite"):
+            cs.verify(S, forged)
+
+
+@both_checkers
+def test_a_value_of_zero_is_confirmed_on_variables_with_no_variance(exact):
+    S, w = np.array([[0, 1, 1], [1, 0, -1], [1, -1, 0.0]]), unit({0: 1, 1: 1 + 1e-15}, 3)
+    plain = cs.solve(S, 1, include=[2]).certificate
+    deflated = replace(plain, deflation=Deflation("schur", w[None], revision=2), value=0.0)
+    assert cs.verify(S, deflated, exact=exact) == pytest.approx(0, abs=1e-12)

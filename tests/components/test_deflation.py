@@ -140,3 +140,13 @@ def test_no_pivot_decides_which_problem_is_checked(pivot):
     if pivot < 5e-14:
         with pytest.raises(cs.CertificateError, match="not independent"):
             Deflation("schur", W, revision=2).apply(covariance)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_repeated_score_is_left_out_when_the_variances_are_zero(seed):
+    """The variances of an indefinite matrix say nothing of the rounding error in a pivot."""
+    covariance, W = cs.Covariance(1 - np.eye(5)), np.abs(unit_rows(1, 5, seed))
+    nearly = W * (1 + 2e-16 * np.arange(5))
+    assert len(Deflation.of(covariance, "schur", np.vstack([W, nearly])).earlier) == 1
+    with pytest.raises(cs.CertificateError, match="not independent"):
+        Deflation("schur", np.vstack([W, nearly]), revision=2).apply(covariance)

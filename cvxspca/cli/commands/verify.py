@@ -32,8 +32,7 @@ def run(options: Namespace) -> Report:
     except CertificateError:
         Source.read(options)  # if the arguments are swapped, this says so
         raise
-    parts = [part for held in files.values() for part in parts_of(held)]
-    source = Source.read(options, exclude=excluded_by_all(parts))
+    source = Source.read(options, exclude=excluded_by_all(files.values()))
     records = [
         record for path, held in files.items() for record in _checked(path, held, source, options)
     ]
