@@ -69,7 +69,7 @@ def constraints(v: Lifting, region: Region, y: Floats, norms: Floats, times: _Ti
     i, j = np.triu_indices(n, 1)
     signs = region.signs[i] * region.signs[j]
     known, unknown = (i[signs != 0], j[signs != 0]), (i[signs == 0], j[signs == 0])
-    raised, capped = _limited(region.low > 0), _limited(region.high < r)
+    raised, capped = limited(region.low > 0), limited(region.high < r)
 
     cost, cones = _cost(v, region, y, times)
     first = times(low, v.mass) + times(unit, v.first)
@@ -115,7 +115,7 @@ def _cost(v: Lifting, region: Region, y: Floats, times: _Times) -> tuple[Any, li
     return cost, cones
 
 
-def _limited(has_limit: Bools) -> tuple[Ints, Ints]:
+def limited(has_limit: Bools) -> tuple[Ints, Ints]:
     """Return the pairs (i, j), i ≠ j, in which y_j has a limit that y_i can multiply."""
     i, j = np.nonzero(has_limit & ~np.eye(len(has_limit), dtype=bool))
     return i, j
@@ -143,7 +143,7 @@ def _secant_slope(low: Floats, q: float) -> tuple[Floats, Floats]:
 def multipliers(region: Region, duals: Mapping[str, Floats], slack: Floats) -> Multipliers:
     """Pick what a proof needs from what the Lagrangian pays for each expression, and for X."""
     offsets = np.zeros_like(slack)
-    offsets[_limited(region.low > 0)] -= duals["raised"]
-    offsets[_limited(region.high < region.radius)] += duals["capped"]
+    offsets[limited(region.low > 0)] -= duals["raised"]
+    offsets[limited(region.high < region.radius)] += duals["capped"]
     nu, kappa, mu = (float(duals[name][0]) for name in ("norm", "sum", "spent"))
     return Multipliers(slack, duals["products"], offsets, nu, kappa, mu, duals["counts"])

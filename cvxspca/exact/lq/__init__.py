@@ -1,7 +1,6 @@
 """The search for q > 0."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import pairwise
 
 from cvxspca.base.clock import Monitor
@@ -14,6 +13,8 @@ from cvxspca.exact.request import Request
 from cvxspca.problem import Problem
 from cvxspca.sdp.trivial import trivial_proof
 
+_GRACE = 0.3  # seconds after a stop in which budgets still get a point and a bound of their own
+
 
 @one_thread()
 def search_path(
@@ -24,9 +25,11 @@ def search_path(
     bounder = Bounder(covariance, problems[0].nonnegative)
     searches = [BudgetSearch(bounder, problem, request) for problem in problems]
     rising = sorted(searches, key=lambda search: search.problem.rho)
-    waiting = rising
+    waiting, grace = rising, None
     while waiting:
         for place, search in enumerate(waiting):
+            if monitor.stop and (grace := grace or Monitor(_GRACE)).stop:
+                break
             share = monitor.within(monitor.remaining / (len(waiting) - place))
             if place:
                 search.incumbent.inherit(waiting[place - 1].incumbent, share)
@@ -34,9 +37,7 @@ def search_path(
         waiting = [] if monitor.stop else [search for search in waiting if not search.finished]
     for smaller, larger in pairwise(rising):
         larger.incumbent.keep(smaller.incumbent.loadings)
-    outcomes = [search.outcome(monitor) for search in searches]
-    if all(search.is_closed for search in searches):
-        return outcomes
     # A proof for the largest budget holds for all of them.
-    trivial = trivial_proof(covariance, rising[-1].problem, monitor)
-    return [replace(x, proof=min(x.proof, trivial, key=lambda p: p.bound)) for x in outcomes]
+    is_open = not all(search.is_closed for search in searches)
+    trivial = trivial_proof(covariance, rising[-1].problem, monitor) if is_open else None
+    return [search.outcome(trivial, monitor) for search in searches]

@@ -10,11 +10,13 @@ from cvxspca.base.arrays import Floats, Ints
 from cvxspca.certificates.lq.leaf import Bounder
 from cvxspca.certificates.lq.region import Kind, Region, Split
 from cvxspca.exact.lq.branching import Atoms, choose_split
-from cvxspca.exact.lq.relaxation import Relaxed
+from cvxspca.exact.lq.relaxation import ALWAYS_CLARABEL, LARGEST_FOR_CLARABEL, Relaxed
+from cvxspca.exact.lq.splitting import RowValues
 from cvxspca.problem import Problem
 
 PATIENCE = 4
-_SPARE = 2
+_SPARE, _SMALL_CORE = 2, 26
+_UNUSED = 3e-3  # the share of tr X that a core may leave out
 
 
 def _around(bounder: Bounder, b: Floats) -> Ints:
@@ -31,6 +33,10 @@ class RegionPlan:
     working: Ints
     y: Floats
     w: float
+    diagonal: Floats  # of the last X
+    reserve: Ints  # the variables that a proof is expected to need
+    starts: tuple[RowValues, ...] = ()
+    is_core: bool = True  # nearly all the working set is expected to be in use
     above: float = math.inf  # the parent's estimate
     ancestor: Relaxed | None = None  # on the same working set, and with no trouble outside it
     patience: int = PATIENCE  # splits left while the solver's error hides the gap
@@ -41,11 +47,37 @@ class RegionPlan:
         region = Region.whole(problem)
         stretch = region.radius / np.abs(b).sum()
         y = stretch * np.where(b != 0, np.abs(b), np.median(np.abs(b[b != 0])))
-        return cls(region, _around(bounder, b), y, 1 / stretch**2)
+        working = _around(bounder, b)
+        return cls(region, working, y, 1 / stretch**2, b**2, working)
+
+    @property
+    def has_reserve(self) -> bool:
+        """Whether variables that an ancestor needed are left out of the working set."""
+        return not set(self.reserve.tolist()) <= set(self.working.tolist())
 
     def on(self, working: Ints) -> Self:
         """Return the plan with another working set."""
-        return replace(self, working=working, ancestor=None)
+        return replace(self, working=working, ancestor=None, is_core=False)
+
+    def after(self, relaxed: Relaxed) -> Self:
+        """Return the plan with a solution on its working set to start from."""
+        diagonal = np.zeros(len(self.y))
+        diagonal[self.working] = relaxed.point.X.diagonal()
+        wider = [rows for rows in self.starts if len(rows.layout.variables) > len(self.working)]
+        return replace(self, diagonal=diagonal, starts=(*wider[:1], relaxed.rows))
+
+    def _narrowed(self, bounder: Bounder, b: Floats) -> Self:
+        """Return the plan on the variables in use, if they are few, with the others in reserve."""
+        if len(self.working) <= ALWAYS_CLARABEL:
+            return self
+        rising = np.sort(self.diagonal)
+        least = rising[np.argmax(rising.cumsum() > _UNUSED)]
+        in_use = (self.diagonal >= least) | (self.region.low > 0)
+        core = _around(bounder, np.where(in_use, b + 1e-9, 0))
+        few = min(max(_SMALL_CORE, self.region.radius**2 + 7), LARGEST_FOR_CLARABEL)
+        if len(core) > few:
+            return self
+        return replace(self.on(core), reserve=np.union1d(self.reserve, self.working), is_core=True)
 
     def divided(
         self, bounder: Bounder, solved_on: Ints, relaxed: Relaxed
@@ -58,12 +90,21 @@ class RegionPlan:
         if (split := choose_split(region, solved_on, point, atoms)) is None:
             return None
         y[solved_on] = np.where(point.t > 1e-4 * point.w, atoms.upper_places(), y[solved_on])
-        following = replace(self, y=y, w=float(point.w[0] / point.norm[0]), above=relaxed.value)
+        b = np.zeros(len(y))
+        b[solved_on] = point.X[point.X.diagonal().argmax()]
+        following = replace(
+            self._narrowed(bounder, b),
+            y=y,
+            w=float(point.w[0] / point.norm[0]),
+            above=relaxed.value,
+        )
         lower, upper = (replace(following, region=half) for half in region.halves(split))
-        if split.kind == Kind.MAGNITUDE:
+        needs_all = LARGEST_FOR_CLARABEL < len(self.working) == len(y)
+        if split.kind == Kind.MAGNITUDE and not needs_all:
             # Once a variable is known to be large, the clusters that rival it can be let go.
-            b, row = np.zeros(len(y)), point.X[np.searchsorted(solved_on, split.subject)]
+            row = point.X[np.searchsorted(solved_on, split.subject)]
             b[solved_on] = row * (np.abs(row) > 1e-3 * np.abs(row).max())
             fewer = np.union1d(_around(bounder, b), np.flatnonzero(upper.region.low))
-            upper = upper.on(fewer) if len(fewer) < 0.75 * len(solved_on) else upper
+            if len(fewer) < 0.75 * len(solved_on):
+                upper = replace(upper.on(fewer), reserve=fewer, is_core=True)
         return split, lower, upper

@@ -3,6 +3,7 @@
 from cvxspca.backends import NATIVE
 from cvxspca.base.clock import Monitor
 from cvxspca.certificates.lq.leaf import Bounder
+from cvxspca.certificates.proof import Proof
 from cvxspca.exact.lq.best_point import BestPoint
 from cvxspca.exact.lq.tree import Tree
 from cvxspca.exact.outcome import Outcome
@@ -36,7 +37,8 @@ class BudgetSearch:
     def is_closed(self) -> bool:
         """Whether a proof meets the gap."""
         closed_by_tree = self._tree and self._tree.bound() <= self.incumbent.cutoff
-        return bool(closed_by_tree) or self._basic.proof.bound <= self.incumbent.cutoff
+        cutoff = self.incumbent.cutoff
+        return bool(closed_by_tree) or any(basic.proof.bound <= cutoff for basic in self._solved)
 
     def advance(self, monitor: Monitor) -> None:
         """Work until the gap is closed, nothing is left to try, or the monitor stops."""
@@ -74,9 +76,10 @@ class BudgetSearch:
         self._solved.append(solved)
         self.incumbent.offer_lifted(solved.active, solved.block, monitor)
 
-    def outcome(self, monitor: Monitor) -> Outcome:
-        """Return the best point, and the better of the two proofs."""
-        proof, tree = self._basic.proof, self._tree
+    def outcome(self, spare: Proof | None, monitor: Monitor) -> Outcome:
+        """Return the best point and the best proof. A search that never began needs a `spare`."""
+        proofs, tree = [*(basic.proof for basic in self._solved), spare], self._tree
+        proof = min(filter(None, proofs), key=lambda proof: proof.bound)
         if tree and tree.bound() < proof.bound:
             proof = tree.proof()
         best = self.incumbent.loadings

@@ -11,11 +11,12 @@ from cvxspca.certificates.lq.region import Split
 from cvxspca.exact.lq.best_point import BestPoint
 from cvxspca.exact.lq.outside import CompletedLeaf, complete
 from cvxspca.exact.lq.region_plan import PATIENCE, RegionPlan
-from cvxspca.exact.lq.relaxation import Relaxed, Task, solve_region
+from cvxspca.exact.lq.relaxation import LARGEST_FOR_CLARABEL, Relaxed, Task, solve_region
 from cvxspca.exact.request import Request
 
 _LARGEST_WORKING_SET = 200
 _ROOM, _BLEND = 0.85, 0.7  # shares of the distance down to the cutoff
+_TOO_CLOSE = 0.15  # the share of the gap under the cutoff in which a split is cheaper than a proof
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +36,20 @@ def visit(
     region, working = plan.region, plan.working
     if len(working) > _LARGEST_WORKING_SET:
         return Visit()
-    S, allowed = bounder.covariance.submatrix(working), incumbent.cutoff - incumbent.value
-    task = Task(S, region.on(working), plan.y[working], plan.w, incumbent.cutoff, allowed)
+    covariance, allowed = bounder.covariance, incumbent.cutoff - incumbent.value
+    task = Task(
+        covariance,
+        working,
+        region.on(working),
+        plan.y[working],
+        plan.w,
+        incumbent.cutoff,
+        allowed,
+        plan.diagonal[working],
+        plan.starts,
+        plan.is_core,
+        may_guess=plan.patience > PATIENCE // 2,
+    )
     if (relaxed := solve_region(task, request.solver, monitor)) is None or monitor.stop:
         return Visit()
     if relaxed.value > incumbent.value:
@@ -53,8 +66,17 @@ def visit(
     joining = np.argsort(-blame)[: 4 + len(working) ** 2 // 60]
     joining = joining[blame[joining] > max(0.1 * blame.max(), 0.01 * allowed)]
     excess = relaxed.value - incumbent.cutoff
+    plan = plan.after(relaxed)
+    if len(joining) and plan.has_reserve and excess > -_TOO_CLOSE * allowed and plan.patience > 0:
+        # More variables can only raise the value, so the reserve waits for a region that is lower.
+        waiting = replace(plan, patience=plan.patience - (excess <= 0))
+        if division := waiting.divided(bounder, working, relaxed):
+            return replace(found, split=division[0], plans=division[1:])
     if len(joining):
-        plan = plan.on(np.union1d(working, joining))
+        wider, p = np.union1d(working, plan.reserve if plan.has_reserve else joining), covariance.p
+        # A set that is this large grows to nearly all, and with all nothing has to be extended.
+        is_most = max(0.45 * p, LARGEST_FOR_CLARABEL) < len(wider) and p <= _LARGEST_WORKING_SET
+        plan = plan.on(np.arange(p) if is_most and not request.solver.name else wider)
         found = replace(found, plans=(plan,))
         # The root's bound stands for all that is unvisited, so it is made good first.
         if excess <= 0 or plan.above == math.inf:
@@ -80,9 +102,9 @@ def _completed(
     if own.overshoot <= 0 or not ancestor or not relaxed.value < cutoff < ancestor.value:
         return own
     # A count that has since been tightened keeps its price.
-    known = zip(ancestor.counts, ancestor.multipliers.count_prices, strict=True)
+    known = zip(ancestor.rows.layout.region.counts, ancestor.multipliers.count_prices, strict=True)
     prices = {(count.number, count.side): price for count, price in known}
-    counts = np.array([prices.get((count.number, count.side), 0.0) for count in relaxed.counts])
+    counts = np.array([prices.get((count.number, count.side), 0.0) for count in plan.region.counts])
     old = ancestor.multipliers._replace(count_prices=counts)
     rise = _BLEND * (cutoff - relaxed.value)
     share = rise / (ancestor.value - relaxed.value)

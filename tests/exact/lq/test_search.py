@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 import cvxspca as cs
 from cvxspca.backends import cones
-from cvxspca.exact.lq import tree
+from cvxspca.exact import lq
+from cvxspca.exact.lq import relaxation, tree
 from cvxspca.exact.lq.best_point import BestPoint
 from tests.exact.lq.cases import random_case, sampled_points, values
 from tests.reference import brute_force, random_matrix
@@ -224,9 +225,35 @@ def test_the_native_solver_stops_at_the_basic_bound(pitprops):
     assert solution.upper_bound == pytest.approx(2.721483, rel=1e-4)
 
 
-def test_large_working_sets_go_to_scs(pitprops, monkeypatch):
-    monkeypatch.setattr(cones, "_LARGEST_FOR_CLARABEL", 0)
-    assert_proven(pitprops, cs.solve(pitprops, q=0.5, rho=2.5))
+@pytest.mark.parametrize("nonnegative", [False, True])
+@pytest.mark.parametrize("q", [0.3, 0.5, 0.8, 1.0])
+def test_splitting_alone_proves_what_clarabel_does(monkeypatch, q, nonnegative):
+    S = random_matrix(1, 10, "noise")
+    keywords = {"q": q, "rho": 2.9 ** (1 - q / 2), "nonnegative": nonnegative}
+    expected = cs.solve(S, **keywords)
+    monkeypatch.setattr(relaxation, "ALWAYS_CLARABEL", 0)
+    monkeypatch.setattr(relaxation, "LARGEST_FOR_CLARABEL", 0)
+    solution = cs.solve(S, **keywords, gap=1e-3, time_limit=10)
+    assert_proven(S, solution)
+    assert solution.upper_bound >= expected.value
+
+
+def test_noise_that_needs_every_variable_is_closed():
+    S = np.cov(np.random.default_rng(2).standard_normal((200, 100)), rowvar=False)
+    solution = cs.solve(S, q=0.5, rho=5.5**0.75, time_limit=None)
+    assert_proven(S, solution)
+    assert solution.nodes < 50
+
+
+def test_budgets_that_a_stopped_path_never_reaches_get_a_point_and_a_bound(pitprops, monkeypatch):
+    rhos = [2.5, 4.0, 3.0]
+    optima = [step.value for step in cs.path(pitprops, q=0.5, rhos=rhos)]
+    monkeypatch.setattr(lq, "_GRACE", 0)
+    for step, optimum in zip(
+        cs.path(pitprops, q=0.5, rhos=rhos, time_limit=0), optima, strict=True
+    ):
+        assert step.status == "time_limit"
+        assert step.value <= optimum <= cs.verify(pitprops, step.certificate)
 
 
 def test_cvxpy_is_not_imported():
