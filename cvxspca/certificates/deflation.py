@@ -138,14 +138,19 @@ class Deflation:
             removed = self._hotelling(covariance)[0] @ (self.earlier @ b) ** 2
             return covariance.variance(b) - float(removed)
         if self.method == "schur":
-            W = self._independent(covariance)
-            G = gram(np.vstack([W, b]), covariance)
-            return covariance.variance(b - _solved(G[:-1, :-1], G[:-1, -1:])[:, 0] @ W)
+            return covariance.variance(b - self._coefficients(covariance, b) @ self.earlier)
         W, L, _ = self.removal(covariance)
         rest = b - W.T @ (L @ b)
         if self.method != "generalized":
             return covariance.variance(rest)
         return covariance.variance(rest) / (self.ridge + (1 - self.ridge) * float(rest @ rest))
+
+    def cancelled(self, covariance: Covariance, b: Floats) -> float:
+        """Return the size of the terms of a Schur value, which nearly equal scores make large."""
+        if self.method != "schur":
+            return 0.0
+        terms = np.abs(b) + np.abs(self._coefficients(covariance, b)) @ np.abs(self.earlier)
+        return float(_sizes(covariance, terms[None])[0])
 
     def share_in_span(self, b: Floats) -> float:
         """Return b'Pb."""
@@ -194,6 +199,11 @@ class Deflation:
         left = _pivots(gram(W, covariance), _ACCEPTED_PIVOT * _sizes(covariance, W))
         require(left.all(), "the scores of the other components are not independent")
         return W
+
+    def _coefficients(self, covariance: Covariance, b: Floats) -> Floats:
+        """Regress the score of b on those of all the other components."""
+        G = gram(np.vstack([self._independent(covariance), b]), covariance)
+        return _solved(G[:-1, :-1], G[:-1, -1:])[:, 0]
 
     def _hotelling(self, covariance: Covariance) -> tuple[Floats, float]:
         """Return each w'Mw, and how much the recurrence for them magnifies an error."""

@@ -252,10 +252,12 @@ def _require_claims(
     """Hold the claims to what was checked, up to another machine's rounding of the matrix."""
     deflation = certificate.deflation if isinstance(certificate, Certificate) else None
 
-    def is_near(claim: float | None, found: float, variables: Ints | None) -> bool:
+    def is_near(
+        claim: float | None, found: float, variables: Ints | None, noise: float = 0
+    ) -> bool:
         if claim is None or not math.isfinite(found):
             return False
-        if abs(claim - found) <= 1e-9 * abs(found):
+        if abs(claim - found) <= 1e-9 * abs(found) + noise:
             return True
         # A variable in large units excuses nothing that it has no part in.
         involved = covariance if variables is None else covariance.restrict(variables)
@@ -276,7 +278,8 @@ def _require_claims(
     support = np.flatnonzero(np.atleast_2d(certificate.loadings).any(axis=0))
     # These two deflations give b its own variance, or a part of that.
     is_own = not deflation or deflation.method in ("schur", "orthogonal")
+    noise = 1e-14 * deflation.cancelled(covariance, certificate.loadings) if deflation else 0.0
     require(
-        is_near(certificate.value, value, support if is_own else None),
+        is_near(certificate.value, value, support if is_own else None, noise),
         f"it claims the value {certificate.value} but its loadings have {value:.10g}",
     )

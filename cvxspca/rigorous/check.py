@@ -112,7 +112,8 @@ def check(
         else:
             form += ((A @ x) * (B @ x)).sum()
         value = -above(-form / (x @ x))
-        is_claimed = abs(value - stated["value"]) <= excuse(value, S[np.ix_(T, T)])
+        noise = 1e-14 * _cancelled(S, W.astype(float), b) if method == "schur" else 0
+        is_claimed = abs(value - stated["value"]) <= excuse(value, S[np.ix_(T, T)]) + noise
         require(is_claimed, f"its loadings have the value {value:.10g}")
         return value, upper
 
@@ -137,6 +138,12 @@ def _deflation(S: Any, W: Any, stated: dict[str, Any], has_point: bool) -> tuple
         if row @ w > least:
             A, B = np.vstack([A, row]), np.vstack([B, -row / (row @ w)])
     return A, B
+
+
+def _cancelled(S: Any, W: Any, b: Any) -> Any:
+    """Guess the size of the terms that cancel in a Schur value. Only the claim is held to it."""
+    terms = np.abs(b) + np.abs(np.linalg.solve(W @ S @ W.T, W @ S @ b)) @ np.abs(W)
+    return terms @ np.abs(S) @ terms / (b @ b)
 
 
 def is_feasible(b: Any, problem: Statement) -> bool:

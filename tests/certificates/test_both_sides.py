@@ -182,3 +182,18 @@ def test_a_value_of_zero_is_confirmed_on_variables_with_no_variance(exact):
     plain = cs.solve(S, 1, include=[2]).certificate
     deflated = replace(plain, deflation=Deflation("schur", w[None], revision=2), value=0.0)
     assert cs.verify(S, deflated, exact=exact) == pytest.approx(0, abs=1e-12)
+
+
+@both_checkers
+def test_a_value_that_is_left_by_cancellation_survives_another_rounding(exact):
+    """x0 and x1 differ by 1e-5 of x2, so they predict it. One ulp of S moves that value by 1e-6."""
+    root = np.array([[1, 0, 0], [1, 1e-5, 0], [0, 1, 0.5]])
+    S, deflation = root @ root.T, Deflation("schur", np.eye(3)[:2], revision=2)
+    plain = cs.solve(S, 1, include=[2]).certificate
+    value = deflation.value(cs.Covariance(S), plain.loadings)
+    assert value == pytest.approx(0.25, abs=1e-5)
+    S[1, 1] = np.nextafter(S[1, 1], 2)
+    deflated = replace(plain, deflation=deflation, value=value)
+    assert cs.verify(S, deflated, exact=exact) == pytest.approx(0.25, abs=1e-3)
+    with pytest.raises(cs.CertificateError, match="value"):
+        cs.verify(S, replace(deflated, value=0.26), exact=exact)
