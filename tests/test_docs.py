@@ -1,6 +1,6 @@
 """Every example of the README and the manual runs, in order within its page.
 
-A `text` block that follows a `python` block is what that prints. In a `console` block, each
+A `python` block that prints is followed by a `text` block of that. In a `console` block, each
 `$ cvxspca` line is followed by what the command prints. Three dots stand for anything.
 """
 
@@ -41,7 +41,7 @@ def test_examples_print_what_the_page_shows(page, tmp_path, monkeypatch, capsys)
             if language == "python":
                 exec(compile(example, page, "exec"), namespace)
                 printed = capsys.readouterr().out
-                assert not shown or agrees(shown, printed), f"{example}\nprints\n{printed}"
+                assert agrees(shown, printed), f"{example}\nprints\n{printed}"
                 continue
             for arguments, shown in COMMAND.findall(example):
                 status, (printed, errors) = main(shlex.split(arguments)), capsys.readouterr()
