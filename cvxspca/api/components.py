@@ -18,8 +18,6 @@ from cvxspca.exact.sets import DEFAULT_GAP
 from cvxspca.problem import Sides
 from cvxspca.solution import Solution
 
-__all__ = ["Components", "solve_components"]
-
 _LIMIT = 60
 
 

@@ -13,6 +13,7 @@ from cvxspca.base.arrays import Floats, Ints
 from cvxspca.base.clock import Monitor
 from cvxspca.base.errors import InputError
 from cvxspca.base.parameters import whole_number
+from cvxspca.base.printing import aligned
 from cvxspca.components.fitting import local_sets
 from cvxspca.components.plan import SetPlan, VariablesEach
 from cvxspca.components.resampling import Resampler
@@ -105,11 +106,12 @@ class CrossValidation:
         )
 
     def __repr__(self) -> str:
-        rows = (
-            f"{k:>5}  {mean:>9.2%}  {error:>14.2%}{'  <- chosen' * (k == self.k)}"
+        rows = [
+            {"k": k, "explained": mean, "standard error": error, "": "<- chosen" * (k == self.k)}
             for k, mean, error in zip(self.ks, self.mean, self.standard_error, strict=True)
-        )
-        return "\n".join(["    k  explained  standard error", *rows, *self.notes()])
+        ]
+        formats = {"k": "d", "explained": ".2%", "standard error": ".2%", "": ""}
+        return "\n".join([aligned(rows, formats), *self.notes()])
 
 
 def cross_validate(

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from cvxspca.base.arrays import Floats, frozen
 from cvxspca.base.clock import Status
-from cvxspca.base.printing import listed
+from cvxspca.base.printing import aligned, listed
 from cvxspca.certificates.deflation import adjusted_variances
 from cvxspca.certificates.format import CertificateSet
 from cvxspca.certificates.point import relative_gap
@@ -297,13 +297,10 @@ class Components(Sequence[Solution]):
         ]
 
     def __repr__(self) -> str:
-        table = self._table()
-        first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
-        lines = (
-            "  ".join([label.ljust(first), *map(str.rjust, cells, widths)]).rstrip()
-            for label, *cells in table
-        )
-        return "\n".join([*lines, "", *self.notes()])
+        head, *rows = self._table()
+        formats = dict.fromkeys(head, ">") | {"": ""}
+        table = aligned([dict(zip(head, row, strict=True)) for row in rows], formats)
+        return "\n".join([table, "", *self.notes()])
 
     def _repr_html_(self) -> str:
         rows = (
