@@ -1,1 +1,1 @@
-"""Solve the relaxations: whole, on working sets, or by ADMM."""
+"""Solve the relaxations: whole, on working sets, or by a first-order method."""

@@ -1,1 +1,1 @@
-"""The first-order solver that goes by the name `native`."""
+"""The native solver of `basic`, `l1` and `fantope`, with parts that `first_order` shares."""

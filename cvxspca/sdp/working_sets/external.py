@@ -9,13 +9,14 @@ from cvxspca.base.arrays import Floats, Ints, largest
 from cvxspca.base.clock import Monitor
 from cvxspca.base.spectrum import leading
 from cvxspca.sdp.admm.projections import fantope_factor, fantope_weights
+from cvxspca.sdp.settings import FINEST_TOLERANCE
 from cvxspca.sdp.working_sets.l1_program import L1Point, L1Program
 
 # Takes S on a working set and a relative tolerance. Returns X and the dual matrix U of the ℓ1
 # term, or None if the monitor stopped it with nothing to show.
 Inner: TypeAlias = Callable[[Floats, float, Monitor], tuple[Floats, Floats] | None]
 
-_LOOSEST, _TIGHTEST = 1e-4, 1e-10
+_LOOSEST = 1e-4
 
 
 def repaired(
@@ -46,7 +47,7 @@ class External:
         """Return the solver's point, and whether it could be asked for a better one."""
         # Its tolerance is on residuals, which the gap exceeds many times.
         wanted = 0.1 * tolerance / (np.abs(self.S).max() or 1.0)
-        self.accuracy = max(_TIGHTEST, min(float(wanted), self.accuracy / 10))
+        self.accuracy = max(FINEST_TOLERANCE, min(float(wanted), self.accuracy / 10))
         answer = self.inner(self.S, self.accuracy, monitor)
         point = answer and repaired(self.program, self.active, self.S, *answer, len(self.S))
-        return point, self.accuracy > _TIGHTEST
+        return point, self.accuracy > FINEST_TOLERANCE
