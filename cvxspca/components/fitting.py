@@ -136,6 +136,8 @@ class _Fitting:
         local = self.local
         if start is not None:
             return local.settled(problems, local.rounded(problems, start, method, monitor), monitor)
+        if method == "schur" and not is_thorough:  # held-out variance is too noisy to need more
+            return local.good_set(problems, monitor, restarts=False)
         sets = [local.good_set(problems, monitor)]
         # Every orthogonal set is feasible for the span, which so never explains less than those.
         for narrower in _APART if method == "generalized" and is_thorough else ():

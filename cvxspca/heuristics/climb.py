@@ -23,7 +23,12 @@ BUDGET: Final = 10**8  # in about multiplications
 
 
 def scratch(p: int, k: int) -> tuple[Floats, Floats, Ints]:
-    """Return the memory that `climb` needs for at most k of p variables."""
+    """Return the memory that `climb` needs for at most k of p variables.
+
+    The blocks hold A, B and a Cholesky factor on the support. The lines hold x, the entries on the
+    support, then two spare vectors, and each variable's pull, slack and gain. The places hold the
+    variables in order of gain, and the support T.
+    """
     places = np.empty((2, p), np.int64)
     places[0] = np.arange(p)
     return np.empty((3, k, k + SHORTLIST)), np.empty((6, p)), places
@@ -45,6 +50,24 @@ def _load(row: Floats, role: Floats, T: Ints, x: Floats) -> int:
         if row[j] != 0 or role[j] > 0:
             T[n], x[n], n = j, row[j] + 1e-100, n + 1
     return n
+
+
+@kernel
+def _store(row: Floats, T: Ints, x: Floats, n: int) -> None:
+    """Make a row x on T, with exact zeros for what is only rounding error."""
+    for j in range(len(row)):
+        row[j] = 0.0
+    for a in range(n):
+        row[T[a]] = x[a] if abs(x[a]) > 1e-14 else 0.0
+
+
+@kernel
+def _drop_negative(T: Ints, x: Floats, n: int) -> int:
+    kept = 0
+    for a in range(n):
+        if x[a] > 0:
+            T[kept], x[kept], kept = T[a], x[a], kept + 1
+    return kept
 
 
 @kernel
@@ -131,10 +154,10 @@ def _score(
     shrink: Floats,
     T: Ints,
     n: int,
+    k: int,
+    nonnegative: bool,
     lines: Floats,
     tau: float,
-    lowest_pull: float,
-    highest_pull: float,
 ) -> None:
     """Find each variable's pull from x, its diagonal entry in τB − A, and what it gains alone."""
     x, pull, slack, gain = lines[0], lines[3], lines[4], lines[5]
@@ -154,8 +177,50 @@ def _score(
     for a in range(n):
         pull[T[a]] -= (tau - slack[T[a]]) * x[a]
     for j in range(len(S)):
-        twice = 2 * min(max(pull[j], lowest_pull), highest_pull)
-        gain[j] = (slack[j] * slack[j] + twice * twice) ** 0.5 - slack[j]
+        twice = 0.0 if k == 1 or (nonnegative and pull[j] < 0) else 2 * pull[j]
+        gain[j] = np.sqrt(slack[j] * slack[j] + twice * twice) - slack[j]
+        if nonnegative and gain[j] <= 0:
+            gain[j] = -np.inf
+    for a in range(n if n < k else 0):  # no member need make room
+        gain[T[a]] = 1e300
+
+
+@kernel
+def _rank(gain: Floats, role: Floats, order: Ints, listed: int) -> None:
+    """Sort the first places of `order` by insertion, as the last move left them nearly sorted."""
+    for place in range(len(order)):
+        j, a = order[place], place if place < listed else listed - 1
+        if role[j] != 0:
+            gain[j] = role[j]
+        if place == a or gain[j] > gain[order[a]]:
+            order[place] = order[a]
+            while a > 0 and gain[j] > gain[order[a - 1]]:
+                order[a], a = order[a - 1], a - 1
+            order[a] = j
+
+
+@kernel
+def _leap(row: Floats, order: Ints, k: int, lines: Floats, size: float, T: Ints) -> int:
+    """Move T and x to the best k variables, and return how many there are; 0 if none is new."""
+    n = newcomers = 0
+    while n < k and n < len(row) and lines[5, order[n]] > -np.inf:
+        newcomers, n = newcomers + (row[order[n]] == 0), n + 1
+    for a in range(n if newcomers else 0):
+        j = T[a] = order[a]
+        lines[0, a] = row[j] if row[j] != 0 else lines[3, j] / (size + abs(lines[3, j])) + 1e-9
+    return n if newcomers else 0
+
+
+@kernel
+def _shortlist(gain: Floats, order: Ints, listed: int, T: Ints, n: int) -> int:
+    """Put the best outsiders after the n members in T, and return the length of both."""
+    width = n
+    for a in range(n):
+        gain[T[a]] = -np.inf
+    for a in range(listed):
+        if gain[order[a]] > -np.inf and width < n + SHORTLIST:
+            T[width], width = order[a], width + 1
+    return width
 
 
 @kernel
@@ -216,7 +281,8 @@ def climb(
     of work it returns early, and another call goes on.
     """
     x, pull, gain, order, T = lines[0], lines[3], lines[5], places[0], places[1]
-    p, n, work, is_row = len(S), _load(row, role, T, x), 0, True
+    p, n, work, is_fresh = len(S), _load(row, role, T, x), 0, True
+    listed = k + SHORTLIST if k + SHORTLIST < p else p
     start = best = -np.inf
     leaps, least, noise = moves & LEAPS > 0 or n < k, 0.0, 1e-200
     for a in range(n):
@@ -227,66 +293,34 @@ def climb(
         if work == 0:
             start = best = before
         work += (n + len(U) + 10) * (p + 2 * n * (n + SHORTLIST)) + 3000
-        size, n = n, 0
-        for a in range(size):
-            if x[a] > 0 or not nonnegative:
-                T[n], x[n], n = T[a], x[a], n + 1
+        size, n = n, _drop_negative(T, x, n) if nonnegative else n
         if 0 < n < size:
             continue
         least = tolerance * abs(value) + noise
         is_gain = n > 0 and value > best + least
-        if is_gain or (n > 0 and value >= best - noise):
+        if n > 0 and value >= best - noise:
             best = value
-            for j in range(p):
-                row[j] = 0.0
-            for a in range(n):
-                row[T[a]] = x[a] * (abs(x[a]) > 1e-14)
-        if not (is_gain or (is_row and n > 0)):
+            _store(row, T, x, n)
+        if not (is_gain or (is_fresh and n > 0)):
             if not (leaps and moves & SWAPS):
                 break
-            n, leaps, is_row = _load(row, role, T, x), False, True
+            n, leaps, is_fresh = _load(row, role, T, x), False, True
             continue
 
-        # Sort the first places of `order`, which the last move has left nearly sorted.
-        _score(
-            S, U, V, shrink, T, n, lines, tau, 0.0 if nonnegative or k == 1 else -np.inf,
-            0.0 if k == 1 else np.inf,
-        )  # fmt: skip
-        for a in range(n if n < k else 0):
-            gain[T[a]] = 1e300
-        listed, is_row = min(p, k + SHORTLIST), False
-        for place in range(p):
-            j, a = order[place], min(place, listed - 1)
-            if role[j] != 0 or (nonnegative and gain[j] <= 0):
-                gain[j] = np.inf if role[j] > 0 else -np.inf
-            if place == a or gain[j] > gain[order[a]]:
-                order[place] = order[a]
-                while a > 0 and gain[j] > gain[order[a - 1]]:
-                    order[a], a = order[a - 1], a - 1
-                order[a] = j
-
-        width = newcomers = 0
-        while width < min(k, p) and gain[order[width]] > -np.inf:
-            newcomers, width = newcomers + (row[order[width]] == 0), width + 1
-        if newcomers and leaps:
-            for a in range(width):
-                j = T[a] = order[a]
-                x[a] = row[j] if row[j] != 0 else pull[j] / (abs(tau) + abs(pull[j]) + noise) + 1e-9
+        is_fresh = False
+        _score(S, U, V, shrink, T, n, k, nonnegative, lines, tau)
+        _rank(gain, role, order, listed)
+        width = _leap(row, order, k, lines, abs(tau) + noise, T) if leaps else -n
+        if width > 0:
             n = width
             continue
         if not moves & SWAPS:
             break
-
-        width, leaps = n, False
-        for a in range(n):
-            gain[T[a]] = -np.inf
-        for a in range(listed):
-            if gain[order[a]] > -np.inf and width < n + SHORTLIST:
-                T[width], width = order[a], width + 1
+        width, leaps = _shortlist(gain, order, listed, T, n), False
         _gather(S, U, V, shrink, T, n, width, blocks)
         leaving, entering = _best_swap(blocks, T, n, width, lines, role, tau)
         if leaving < 0:
             break
-        j = T[leaving] = T[entering]
-        x[leaving] = 0.1 if pull[j] >= 0 or nonnegative else -0.1
+        T[leaving] = T[entering]
+        x[leaving] = 0.1 if pull[T[entering]] >= 0 or nonnegative else -0.1
     return best, best > start + least, work

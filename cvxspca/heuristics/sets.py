@@ -108,7 +108,11 @@ class SetSearch:
         return WS
 
     def good_set(
-        self, problems: Sequence[Problem], monitor: Monitor, method: str | None = None
+        self,
+        problems: Sequence[Problem],
+        monitor: Monitor,
+        method: str | None = None,
+        restarts: bool = True,
     ) -> Floats:
         """Return the best set that several starts, and restarts of pairs of rows, lead to."""
         method, pool = method or self.method, self._pool
@@ -119,7 +123,7 @@ class SetSearch:
             if monitor.stop:
                 break
         W = self.best_of(sets, method, 10 * _ROUGH)
-        if not LowRankSweeps.suits(problems, method):
+        if not (restarts and LowRankSweeps.suits(problems, method)):
             return W
         V = pool.narrowed(W)
         return pool.widened(_restarted(self._sweeps(problems, method, monitor, True), V))
@@ -192,6 +196,8 @@ def _restarted(sweeps: Sweeps, best: Floats) -> Floats:
         V[rows] = _dealt(sweeps, V, rows, dice) if lap % 2 else 0.0
         if lap % 4 == 0:  # or the rows would mostly find their way back
             sweeps.fill(V, first, promise, 1, is_freed)
+        if _supports(sweeps.settle(V, promise, most_sweeps=1)) in seen:
+            continue
         if (supports := _supports(sweeps.settle(V, promise))) not in seen:
             seen.add(supports)
             if (found := _worth(S, V, method)) > (rank, most + tie):
@@ -203,7 +209,7 @@ def _supports(V: Floats) -> frozenset[bytes]:
     return frozenset(row.tobytes() for row in V != 0)
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=8)
 def _dice(p: int) -> Floats:
     return np.random.default_rng(0).random(p + _OFFSETS) ** 2
 

@@ -15,7 +15,6 @@ from cvxspca.heuristics.span import independent
 from cvxspca.problem import Problem
 
 _SEEDS = 3
-_MOST_SWEEPS = 200
 _MOST_WORK = 5 * 10**9
 
 
@@ -41,14 +40,14 @@ class Sweeps:
         ]
         self.work = 0
 
-    def settle(self, V: Floats, promise: Floats | None = None) -> Floats:
+    def settle(self, V: Floats, promise: Floats | None = None, most_sweeps: int = 200) -> Floats:
         """Fill the rows of zeros and sweep, in place. With a `promise`, one seed fills a row."""
         m, steady = len(self.problems), 0
         seeding = (self.pool.promise, _SEEDS) if promise is None else (promise, 1)
         for j in (~V[-m:].any(axis=1)).nonzero()[0].tolist():
             if not self.fill(V, j, *seeding):
                 return V
-        for turn in range(_MOST_SWEEPS * m):
+        for turn in range(most_sweeps * m):
             if steady == m or self.work > _MOST_WORK or (turn % m == 0 and self.monitor.stop):
                 break
             steady = int(m > 1) if self._improve(V, turn % m) else steady + 1
