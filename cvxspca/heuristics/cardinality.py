@@ -110,10 +110,10 @@ class LocalSearch:
             score[point.support] = np.inf
             pool = np.sort(largest(score, 2 * k + climb.SHORTLIST))
             S, row, role = covariance.submatrix(pool), row[pool], role[pool]
-        nothing = np.empty((0, len(S)))
+        nothing, scratch = np.empty((0, len(S))), climb.scratch(len(S), k)
+        objective = frozen(S), nothing, nothing, np.empty(0)
         value, _, work = climb.climb(
-            *(frozen(S), nothing, nothing, np.empty(0), row, k, role, self.nonnegative),
-            *(moves, _TOLERANCE, *climb.scratch(len(S), k)),
+            *objective, row, k, role, self.nonnegative, moves, _TOLERANCE, *scratch
         )
         used = row.nonzero()[0]
         found = Point(value, used if pool is None else pool[used], row[used])

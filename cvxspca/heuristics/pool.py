@@ -69,7 +69,7 @@ class VariablePool:
 
     def narrowed(self, W: Floats) -> Floats:
         """Return V, after letting in every variable that W uses."""
-        self._admit(W.any(axis=0).nonzero()[0])
+        self._admit(np.flatnonzero(W.any(axis=0)))
         return W.take(self.members, axis=1)
 
     def widened(self, V: Floats) -> Floats:

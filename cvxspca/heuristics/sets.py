@@ -25,7 +25,7 @@ _SLIGHT_RIDGE, _FIRM_RIDGE, _STRONG_RIDGE = 1e-6, 1e-2, 0.2
 LEAST_NOVELTY = 0.18
 
 _ROUGH = 1e-4
-_OFFSETS = 1024
+_OFFSETS = 1024  # at which a trial may start to read the dice
 _PATIENCE = 2  # restarts in a row that may fail, for each component
 _FLAT_EFFORT = 12  # more of them where cutting up one factor in many ways gives near ties
 _TRIAL_WORK = 3 * 10**7  # in about multiplications
@@ -130,7 +130,9 @@ class SetSearch:
 
     def best_of(self, sets: Sequence[Floats], method: str, tie: float = 1e-9) -> Floats:
         """Return the first set that is as good as any."""
-        worths = [_worth(self.covariance, W, method) for W in sets] if len(sets) > 1 else [(0, 0.0)]
+        if len(sets) == 1:
+            return sets[0]
+        worths = [_worth(self.covariance, W, method) for W in sets]
         rank, most = max(worths)
         return next(W for W, has in zip(sets, worths, strict=True) if has >= (rank, most - tie))
 
@@ -191,7 +193,7 @@ def _restarted(sweeps: Sweeps, best: Floats) -> Floats:
         if lap % 4 == 3:
             rows = list({*rows, (rows[1] + 1) % m})
         dice, trial = _dice(S.p)[trial * 97 % _OFFSETS :][: S.p], trial + 1
-        is_freed = V[rows].any(axis=0)
+        is_freed = np.asarray(V[rows].any(axis=0))
         promise = sweeps.pool.promise * np.where(is_freed, 1e-3, dice)
         V[rows] = _dealt(sweeps, V, rows, dice) if lap % 2 else 0.0
         if lap % 4 == 0:  # or the rows would mostly find their way back
@@ -217,7 +219,7 @@ def _dice(p: int) -> Floats:
 def _dealt(sweeps: Sweeps, V: Floats, rows: list[int], dice: Floats) -> Floats:
     """Deal the variables of some rows out again, which no swap within one row can do."""
     problems, V = [sweeps.problems[j] for j in rows], V[rows]
-    used = V.any(axis=0).nonzero()[0]
+    used = np.flatnonzero(V.any(axis=0))
     used = used[dice[used].argsort()]
     sizes, S = np.abs(V[:, used]).max(axis=0), sweeps.pool.covariance.dense()
     dealt, total, end = np.zeros_like(V), sum(one.k for one in problems), 0

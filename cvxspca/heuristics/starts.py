@@ -1,6 +1,7 @@
 """Where the search for a set of components looks first: promising variables, and rotated axes."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cvxspca.base.arrays import Floats
 from cvxspca.base.clock import Monitor
@@ -15,7 +16,7 @@ def promise(covariance: Covariance, k: int, monitor: Monitor) -> Floats:
     """Return each variance plus about the norm of the k − 1 largest covariances in its row."""
     reach = np.zeros(covariance.p)
     for start, rows in covariance.row_blocks() if k > 1 else ():
-        squares = np.empty(rows.shape, np.float32)
+        squares: NDArray[np.float32] = np.empty(rows.shape, np.float32)
         np.multiply(rows, 1 / (covariance.scale or 1.0), out=squares, casting="same_kind")
         squares *= squares
         np.fill_diagonal(squares[:, start:], 0)

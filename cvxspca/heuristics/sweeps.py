@@ -44,11 +44,11 @@ class Sweeps:
         """Fill the rows of zeros and sweep, in place. With a `promise`, one seed fills a row."""
         m, steady = len(self.problems), 0
         seeding = (self.pool.promise, _SEEDS) if promise is None else (promise, 1)
-        for j in (~V[-m:].any(axis=1)).nonzero()[0].tolist():
+        for j in np.flatnonzero(~V[-m:].any(axis=1)).tolist():
             if not self.fill(V, j, *seeding):
                 return V
         for turn in range(most_sweeps * m):
-            if steady == m or self.work > _MOST_WORK or (turn % m == 0 and self.monitor.stop):
+            if steady == m or self.work > _MOST_WORK or self.monitor.stop:
                 break
             steady = int(m > 1) if self._improve(V, turn % m) else steady + 1
         return V
@@ -139,7 +139,7 @@ class LowRankSweeps(Sweeps):
             self._ks, self._scratch = ks, climb.scratch(V.shape[1], max(ks))
             self._terms = terms = np.empty((3 * m, V.shape[1]))
             U, Z = (terms[: 2 * m], terms[m:]) if is_span else (terms[m : 2 * m],) * 2
-            shrink = (np.arange(len(U)) < is_span * m) * (1.0 - self.ridge)
+            shrink: Floats = np.where(np.arange(len(U)) < is_span * m, 1.0 - self.ridge, 0.0)
             self._objective = frozen(self.pool.covariance.dense()), U, Z, shrink
         take_out(self._objective[0], V, len(V) - len(self.problems) + j, is_span, self._terms)
 
@@ -149,10 +149,9 @@ class LowRankSweeps(Sweeps):
         return np.asarray(self.pool.covariance.diagonal - (1 + 10 * climb.NOISE) * removed)
 
     def _climb(self, j: int, row: Floats, role: Floats, moves: int) -> tuple[float, bool]:
+        k, nonnegative = self._ks[j], self.problems[j].nonnegative
         value, is_gain, work = climb.climb(
-            *self._objective,
-            *(row, self._ks[j], role, self.problems[j].nonnegative),
-            *(moves, self.tolerance, *self._scratch),
+            *self._objective, row, k, role, nonnegative, moves, self.tolerance, *self._scratch
         )
         self.work += work
         return value, is_gain
