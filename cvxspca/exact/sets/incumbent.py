@@ -13,6 +13,7 @@ from cvxspca.exact.sets.node import SetNode
 from cvxspca.exact.sets.shortlist import Shortlist, sparse_rows
 
 _TRADES = 8  # that a disjoint set tries in one trial, for each component
+_STALE = 25  # trials without progress, for each component, before a fresh start
 _TOLERATED = 1e-3  # the usual loss with which a set still becomes the one to change
 
 
@@ -23,7 +24,7 @@ class BestSet:
         self.problem, self.shortlist = problem, shortlist
         self.V = self._current = W[:, shortlist.order]
         self.value = self._current_value = self._worth(self.V)
-        self.work = self.trials = self.last_gain = 0
+        self.work = self.trials = self.last_gain = self._last_progress = 0
         self._random = np.random.default_rng(0)
         self._k = max(one.k for one in problem.problems)
 
@@ -49,6 +50,8 @@ class BestSet:
     def shake(self, R: Floats, fresh: int | None = None) -> None:
         """Start some components of a good set afresh, and let all of them settle."""
         m, random = len(self.V), self._random
+        if self.trials > self._last_progress + _STALE * m:  # leave this basin for any other
+            fresh, self._current_value = m, -math.inf
         seeds = (len(self.shortlist) * random.random(m) ** 3).astype(np.int64)
         seeds[random.permutation(m)[random.integers(3) if fresh is None else fresh :]] = -1
         self._try(self.problem, self.shortlist.padded(self._current), seeds, R)
@@ -91,6 +94,8 @@ class BestSet:
             len(S) + 25 * self._k
         )
         value = self._worth(V)
+        if value > self._current_value + _TOLERATED * abs(self.value):
+            self._last_progress = self.trials
         if value > self._current_value - _TOLERATED * abs(self.value) * random.exponential():
             self._current, self._current_value = V, value
         if value > self.value + 1e-12 * abs(self.value):

@@ -153,5 +153,5 @@ def completed(shortlist: Shortlist, problem: SetProblem, estimate: Estimate) -> 
     X, used = X[:, used] * np.sqrt(estimate.weights + 1e-3)[:, None], shortlist.order[used]
     fit = np.linalg.pinv(X @ R[:, used].T, rcond=0.1) @ X @ shortlist.covariance.rows(used)
     cut = np.partition(squares, -places)[-places]
-    fit *= np.sqrt(np.minimum(cut / ((fit * fit).sum(axis=0) + 1e-300), 1))
+    fit *= np.sqrt(cut / np.maximum((fit * fit).sum(axis=0), cut or 1.0))
     return np.where(shortlist.places < 0, fit, R)

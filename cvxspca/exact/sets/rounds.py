@@ -44,6 +44,10 @@ class Rounds:
         """Whether the bound is as near as was asked."""
         return self.bound <= self.tree.cutoff
 
+    @property
+    def _state(self) -> tuple[float, int, float]:
+        return self.bound, self.tree.nodes, self.tree.stuck
+
     def run(self, monitor: Monitor) -> str | None:
         """Work until the gap closes or the monitor stops. Otherwise return what prevents both."""
         self.tree.monitor = monitor
@@ -56,14 +60,9 @@ class Rounds:
         while not self.is_closed and not monitor.stop:
             if self.tree.nbytes > _MOST_BYTES:
                 return "the tree and its proofs reached their limit of memory"
-            before = self.bound, self.tree.nodes, self.tree.stuck
+            before = self._state
             self._prove(self._explore(monitor), monitor)
-            is_spent = self.tree.frontier <= self._floor
-            if (
-                is_spent
-                and before == (self.bound, self.tree.nodes, self.tree.stuck)
-                and not monitor.stop
-            ):
+            if self._state == before and self.tree.frontier <= self._floor and not monitor.stop:
                 return "the bound is not tight for some sets, even with their variables fixed"
         return None
 
@@ -78,7 +77,9 @@ class Rounds:
         best, root = self.best, self.tree.root
         trials += best.trials
         while not monitor.stop and root.estimate.bound > self.tree.cutoff - self.tree.least:
-            share = 0.5 if best.trials < 3 * best.last_gain + 30 * len(best.V) else 0.1
+            per_cent = min(100 * relative_gap(best.value, root.estimate.bound), 5)
+            patience = 3 * best.last_gain + (30 + 60 * per_cent) * len(best.V)
+            share = 0.5 if best.trials < patience else 0.1
             if best.trials >= trials and best.work > share * (self.tree.work + self._proving):
                 return
             best.shake(root.estimate.R) if best.trials % 4 else best.follow(root)
@@ -110,9 +111,9 @@ class Rounds:
                 growth = work / max(proofs[-1].work, _BRIEF) if proofs else 1.0
                 proofs.append(_RootProof(tried, work, monitor.elapsed - start))
                 slack, budget = tried * (0.5 if growth < 2.5 else 0.7), max(budget, 5 * work)
-            elif root.refutations >= MOST_REFUTATIONS and proofs:
-                break
-            elif refutation is None or root.is_hard:
+            elif root.is_hard:
+                if proofs and (root.refutations >= MOST_REFUTATIONS or tried > 0.9 * known):
+                    break
                 tree.try_spectrum()
                 self.bound = root.own_bound / tree.unit
                 known = max(self.bound - estimate, 0.0)
@@ -138,7 +139,7 @@ class Rounds:
     def _fall(self, monitor: Monitor) -> float:
         """Grow a small tree, to see what each e-fold of its size takes off the bound."""
         tree = self.tree
-        while tree.work < 0.3 * self._proving and tree.frontier > self._floor and not monitor.stop:
+        while tree.work < 0.15 * self._proving and tree.frontier > self._floor and not monitor.stop:
             self._grow(self._floor, monitor)
         top = tree.root.estimate.bound
         fall = (top - max(tree.frontier, self._floor)) / math.log(tree.nodes + 2)
@@ -179,9 +180,7 @@ class Rounds:
         while not monitor.stop and tree.nbytes < 2 * _MOST_BYTES:
             depth = max(depth, self._floor, tree.stuck)
             slack = max((self._slack or 0.0) * (depth - self.best.value), tree.least)
-            level = (
-                tree.cutoff if depth + tree.least <= tree.cutoff * (1 + 1e-15) else depth + slack
-            )
+            level = tree.cutoff if depth == self._floor else depth + slack
             if level >= self.bound:
                 break
             if tree.frontier > depth:  # a proof has refuted an estimate, or was too hard

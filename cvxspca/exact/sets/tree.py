@@ -188,23 +188,21 @@ class SetTree:
         for node, (leaf, refutation, _) in zip(nodes, verdicts, strict=True):
             if leaf and leaf.bound < node.own_bound:
                 node.leaf = leaf
-                self.nbytes += sum(
-                    a.nbytes for x in (leaf, *leaf.proofs) for a in x.arrays.values()
-                )
+                self.nbytes += leaf.nbytes
             elif refutation is not None and node.refutations < MOST_REFUTATIONS:
                 self._learn(refutation)
                 self._revise(node)
                 node.refutations += 1
                 self._push(node)
-            elif refutation is not None or (not self.monitor.stop and self.nodes > 1):
+            elif not self.monitor.stop:
                 node.is_hard = True
                 self._push(node)
         return verdicts
 
     def _attempt(self, node: SetNode, level: float, budget: float) -> LeafVerdict:
         estimate, shortlist = node.estimate, self.best.shortlist
-        # A row that is next to nothing changes next to nothing.
         R = completed(shortlist, node.problem, estimate)
+        # A row that is next to nothing changes next to nothing.
         squares, turn = np.linalg.eigh(estimate.R @ estimate.R.T)
         R = turn[:, squares > 0.05 * (level - estimate.bound) / self._m].T @ R
         copies = [len(members) for members in node.problem.groups.values()]
