@@ -16,7 +16,7 @@ from cvxspca.exact.request import Request
 
 _LARGEST_WORKING_SET = 200
 _ROOM, _BLEND = 0.85, 0.7  # shares of the distance down to the cutoff
-_TOO_CLOSE = 0.15  # the share of the gap under the cutoff in which a split is cheaper than a proof
+_TOO_CLOSE = 0.15  # within this share of the gap from the cutoff, a split is cheaper than a proof
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +54,13 @@ def visit(
         return Visit()
     if relaxed.value > incumbent.value:
         incumbent.offer_lifted(working, relaxed.point.X, monitor)
+    plan, excess = plan.after(relaxed), relaxed.value - incumbent.cutoff
+    is_close = abs(excess) < _TOO_CLOSE * allowed
+    if plan.has_reserve and (plan.patience > PATIENCE // 2 if is_close else excess > 0):
+        # More variables can only raise the value, so the reserve waits for a region that is lower.
+        waiting = replace(plan, patience=plan.patience - is_close)
+        if division := waiting.divided(bounder, working, relaxed):
+            return Visit(split=division[0], plans=division[1:])
     completion = _completed(bounder, plan, relaxed, incumbent.cutoff)
     bound, added = bounder.evaluate(region, completion.leaf)
     found = Visit(completion.leaf, bound)
@@ -65,13 +72,6 @@ def visit(
     # The dearer a solve is, the more variables join at a time.
     joining = np.argsort(-blame)[: 4 + len(working) ** 2 // 60]
     joining = joining[blame[joining] > max(0.1 * blame.max(), 0.01 * allowed)]
-    excess = relaxed.value - incumbent.cutoff
-    plan = plan.after(relaxed)
-    if len(joining) and plan.has_reserve and excess > -_TOO_CLOSE * allowed and plan.patience > 0:
-        # More variables can only raise the value, so the reserve waits for a region that is lower.
-        waiting = replace(plan, patience=plan.patience - (excess <= 0))
-        if division := waiting.divided(bounder, working, relaxed):
-            return replace(found, split=division[0], plans=division[1:])
     if len(joining):
         wider, p = np.union1d(working, plan.reserve if plan.has_reserve else joining), covariance.p
         # A set that is this large grows to nearly all, and with all nothing has to be extended.
