@@ -28,6 +28,15 @@ class _RootProof(NamedTuple):
         return self.slack + fall * math.log(self.work)
 
 
+def _next_slack(proofs: list[_RootProof]) -> float:
+    """Aim at three times the last proof's work, which grows as some power of 1 / slack."""
+    before, last = proofs[max(len(proofs) - 2, 0)], proofs[-1]
+    if last.slack >= before.slack:
+        return last.slack / 2
+    power = math.log(last.work / max(before.work, _BRIEF)) / math.log(before.slack / last.slack)
+    return last.slack * min(float(_GROWTH ** (-1 / max(power, 1.4))), 0.65)
+
+
 class Rounds:
     """The state of the plan, which can go on under a later limit."""
 
@@ -78,7 +87,7 @@ class Rounds:
         trials += best.trials
         while not monitor.stop and root.estimate.bound > self.tree.cutoff - self.tree.least:
             per_cent = min(100 * relative_gap(best.value, root.estimate.bound), 5)
-            patience = 3 * best.last_gain + (30 + 60 * per_cent) * len(best.V)
+            patience = 3 * best.last_gain + (30 + 12 * per_cent**2) * len(best.V)
             share = 0.5 if best.trials < patience else 0.1
             if best.trials >= trials and best.work > share * (self.tree.work + self._proving):
                 return
@@ -108,9 +117,8 @@ class Rounds:
             self._proving += work
             if leaf:
                 self.bound = root.own_bound / tree.unit
-                growth = work / max(proofs[-1].work, _BRIEF) if proofs else 1.0
                 proofs.append(_RootProof(tried, work, monitor.elapsed - start))
-                slack, budget = tried * (0.5 if growth < 2.5 else 0.7), max(budget, 5 * work)
+                slack, budget = _next_slack(proofs), max(budget, 6 * work)
             elif root.is_hard:
                 if proofs and (root.refutations >= MOST_REFUTATIONS or tried > 0.9 * known):
                     break
