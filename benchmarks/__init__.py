@@ -1,1 +1,1 @@
-"""Speed, as ratios to a peer or baseline in the same run."""
+"""Speed, as ratios to a peer or to the last release in the same run."""

@@ -22,12 +22,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=SUITES, default=SUITES, metavar="SUITE")
     parser.add_argument("--data", type=Path, help="folder of .npz files, each with a matrix S")
-    parser.add_argument("--baselines", type=Path, help="folder of prototype solvers")
     parser.add_argument("--release", type=Path, help="a checkout of the last release")
     parser.add_argument("--quick", action="store_true", help="small inputs, to try the suites")
     parser.add_argument("--output", type=Path, default=HERE.parent / "docs" / "benchmarks")
     options = parser.parse_args()
-    context = Context(options.data, options.baselines, options.quick, options.release)
+    context = Context(options.data, options.quick, options.release)
     options.output.mkdir(parents=True, exist_ok=True)
     for name in options.only:
         suite = import_module(f"benchmarks.suites.{name}")

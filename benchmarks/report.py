@@ -28,7 +28,7 @@ def _markdown(table: Table) -> str:
 
 def page(name: str, title: str, tables: list[Table], context: Context) -> str:
     """Return one suite's page."""
-    flags = "".join(f" --{flag} DIR" for flag in ("data", "baselines") if getattr(context, flag))
+    flags = "".join(f" --{flag} DIR" for flag in ("data", "release") if getattr(context, flag))
     origin = (
         f"Written by `python -m benchmarks --only {name}{flags}{' --quick' * context.quick}` on "
         f"{platform.system()} {platform.machine()} with {os.cpu_count()} cores and Python "

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 
 import numpy as np
 import pandas as pd
@@ -24,14 +24,18 @@ subprocess.run([sys.executable, *sys.argv[1:]], check=True, stdout=subprocess.DE
 peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
 print([time.perf_counter() - start, peak / (2**20 if sys.platform == "darwin" else 2**10)])
 """
-_BARE = """
-import numba, numpy, pandas
-
-@numba.njit(cache=True)
-def first(x):
-    return x[0]
-
-first(numpy.ones(3))
+_SMALL_FIT = """
+import cvxspca as cs, sklearn.datasets
+cs.SparsePCA(3, k=4, standardize=True).fit(sklearn.datasets.load_wine().data)
+"""
+_EVERY_SOLVER = """
+import cvxspca as cs, numpy as np
+noise = np.random.default_rng(0).standard_normal((500, 250))
+cs.solve(np.cov(noise.T), 3)
+S = np.cov(noise[:100, :50].T)
+cs.solve(S, 12), cs.solve_components(S, 2, k=4), cs.relax(S, k=5)
+cs.relax(S, "fantope", penalty=0.1, n_components=2)
+cs.solve(cs.datasets.pitprops(), q=0.5, rho=2.5)
 """
 _READERS = {
     "csv": "import pandas; X = pandas.read_csv('X.csv').to_numpy()",
@@ -91,22 +95,44 @@ def _against(ours: _Cost, peer: _Cost) -> dict[str, float]:
     }
 
 
-def _start_up(folder: Path, quick: bool) -> Table:
-    (folder / "bare.py").write_text(_BARE)
-    line, repeats = "solve pitprops -k 5", 1 if quick else 5
-    cache = {} if quick else {"NUMBA_CACHE_DIR": str(folder / "cache")}
-    first, _ = _costs(folder, _command(line), ["bare.py"], **cache)
-    warm, bare = _costs(folder, _command(line), ["bare.py"], repeats=repeats, **cache)
-    rows = [{"run": "with the cache built"} | _against(warm, bare)]
-    if not quick:
-        rows.append({"run": "first ever", "cvxspca": first.seconds, "MB": first.megabytes})
-    return Table(
-        "Start-up",
-        f"`cvxspca {line}` against a process that imports NumPy, pandas and Numba and calls one "
-        "cached kernel. The first run ever compiles into an empty `NUMBA_CACHE_DIR`.",
-        rows,
-        {"command start-up, against bare imports": bare.seconds / warm.seconds},
+def _start_up(folder: Path, context: Context) -> Table:
+    def empty_cache() -> dict[str, str]:
+        return {"NUMBA_CACHE_DIR": mkdtemp(dir=folder)}
+
+    repeats, built = 1 if context.quick else 3, empty_cache()
+    jobs = {
+        f"`cvxspca {line}`": _command(line)
+        for line in ("solve pitprops -k 5", "solve pitprops -k 4 --components 3")
+    } | {"`SparsePCA(3, k=4)` on wine": ["-c", _SMALL_FIT]}
+    rows = [
+        {
+            "job": name,
+            "empty cache": _costs(folder, job, repeats=repeats, **empty_cache())[0].seconds,
+        }
+        for name, job in jobs.items()
+    ]
+    if context.quick:
+        return Table("The first run", "Whole processes.", rows, {})
+    [everything] = _costs(folder, ["-c", _EVERY_SOLVER], **built)
+    for row, job in zip(rows, jobs.values(), strict=True):
+        row["full cache"] = _costs(folder, job, repeats=repeats, **built)[0].seconds
+    rows.append({"job": "a job for every solver", "empty cache": everything.seconds})
+    rows[-1]["full cache"] = _costs(folder, ["-c", _EVERY_SOLVER], **built)[0].seconds
+    headlines = {}
+    if context.release:
+        old = {"PYTHONPATH": str(context.release.resolve())}
+        for row, job in ((rows[0], next(iter(jobs.values()))), (rows[-1], ["-c", _EVERY_SOLVER])):
+            row["0.1.0, empty cache"] = _costs(folder, job, **old, **empty_cache())[0].seconds
+        headlines = {
+            f"{name}, against 0.1.0": row["0.1.0, empty cache"] / row["empty cache"]
+            for name, row in (("the first command", rows[0]), ("compiling everything", rows[-1]))
+        }
+    method = (
+        "Whole processes, with an empty `NUMBA_CACHE_DIR` and with one that holds every solver. "
+        "The last job is large enough to compile the searches for q = 0 and q > 0, the local "
+        "search for several components, and the native solver."
     )
+    return Table("The first run", method, rows, headlines)
 
 
 def _large_files(folder: Path, n: int) -> Table:
@@ -128,7 +154,7 @@ def _large_files(folder: Path, n: int) -> Table:
         f"A file of {n:,} rows by 100 columns",
         "`cvxspca solve FILE -k 10` against a process that only reads the file, with pandas or "
         "NumPy, and calls `numpy.cov`. Both include their start-up, which for the command "
-        "is that of the table above and is most of its time on an npy file.",
+        "is most of its time on an npy file.",
         rows,
         headlines,
     )
@@ -180,7 +206,7 @@ def run(context: Context) -> list[Table]:
     """Time whole processes, as a user meets them."""
     with TemporaryDirectory() as name:
         folder = Path(name)
-        start_up = _start_up(folder, context.quick)
+        start_up = _start_up(folder, context)
         commands = _commands(folder, context.quick)
         files = _large_files(folder, 10**4 if context.quick else 10**6)
         return [start_up, files, _in_memory(folder), commands]
