@@ -136,7 +136,10 @@ class CardinalitySearch:
             if monitor.stop or self.scheduler.is_full(stage):
                 return False
             excess = max(excess, 1e-6 * abs(stage.tau))
-            stage, seconds, excess = stage.fork(stage.tau + excess), seconds / 2, 2 * excess
+            if stage.tau + excess >= self.bounds.bound(stage.size):
+                break  # the rows alone give as much
+            stage, excess = stage.fork(stage.tau + excess), 2 * excess
+            seconds = max(seconds / 2, _MOMENT)
         return True
 
     def _finish(self, stage: Stage, relaxed: RelaxedBound, monitor: Monitor) -> None:
