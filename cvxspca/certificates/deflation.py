@@ -23,7 +23,7 @@ from cvxspca.base.arrays import EPS, Floats, frozen
 from cvxspca.base.errors import InputError
 from cvxspca.base.parameters import real_number
 from cvxspca.certificates.proof import require
-from cvxspca.certificates.residual import gram, is_plain, residual, times
+from cvxspca.certificates.residual import gram, is_plain, residual
 from cvxspca.covariance import Covariance
 
 _SEQUENTIAL = {"hotelling": "Hotelling", "projection": "projection", "schur": "Schur"}
@@ -220,7 +220,7 @@ class Deflation:
             return W, steps @ W, float(np.linalg.norm(steps, np.inf))
         if self.method == "schur":
             W = self._predictors(covariance)
-            WS = times(W, covariance)
+            WS = covariance.product(W.T).T
             return W, _solved(WS @ W.T, WS), 1.0
         basis, least = self._span
         return basis, basis, 1 / least

@@ -13,19 +13,11 @@ from cvxspca.covariance.storage import Dense, Factored
 _MOST_DIRECT = 64  # columns of R that are formed, for the used variables of most variance
 
 
-def times(W: Floats, covariance: Covariance) -> Floats:
-    """Return W @ S, reading few rows of S if W has few columns in use."""
-    used = np.flatnonzero(W.any(axis=0))
-    if covariance.is_dense and 4 * len(used) < covariance.p:
-        return W[:, used] @ covariance.rows(used)
-    return covariance.product(W.T).T
-
-
 def gram(W: Floats, covariance: Covariance) -> Floats:
     """Return W @ S @ W', the covariance of the scores."""
     used = np.flatnonzero(W.any(axis=0))
     if len(used) ** 2 > 100 * covariance.p:
-        return times(W, covariance) @ W.T
+        return covariance.product(W.T).T @ W.T
     return W[:, used] @ covariance.block(used, used) @ W[:, used].T
 
 
@@ -87,7 +79,7 @@ def residual(covariance: Covariance, W: Floats, L: Floats, error: float) -> Cova
         raised = np.diag(factor * len(own) * slip[own] ** 2)
         return covariance.with_storage(Factored(F, axes, raised, factor * off**2))
 
-    WS = times(W, covariance)
+    WS = covariance.product(W.T).T
     half = L.T @ (WS @ W.T @ L / 2 - WS)
     M = half + half.T
     M += held.S

@@ -16,7 +16,7 @@ from cvxspca.base.printing import aligned, listed
 from cvxspca.certificates.deflation import adjusted_variances
 from cvxspca.certificates.format import CertificateSet
 from cvxspca.certificates.point import relative_gap
-from cvxspca.certificates.residual import gram, times
+from cvxspca.certificates.residual import gram
 from cvxspca.certificates.sets.claim import SetClaim
 from cvxspca.components.model import FittedModel, component_labels
 from cvxspca.components.plan import SetPlan
@@ -122,7 +122,7 @@ class Components(Sequence[Solution]):
         """The correlation of each score with each variable, of shape (m, p); 0 for a constant."""
         variances = np.outer(self.raw_variance.clip(0), self.covariance.diagonal.clip(0))
         spread = np.sqrt(np.where(variances > 0, variances, np.inf))
-        return np.asarray(times(self.loadings, self.covariance) / spread)
+        return np.asarray(self.covariance.product(self.loadings.T).T / spread)
 
     @property
     def total_variance(self) -> float:

@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 from cvxspca.base.arrays import Bools, Floats, Ints, largest
 from cvxspca.base.errors import InputError, Remedy
 from cvxspca.base.printing import listed
-from cvxspca.certificates.residual import times
 from cvxspca.covariance import Covariance, Missing, Observations, Sample, as_numbers, checks
 from cvxspca.covariance.recipe import correlations, spreads
 from cvxspca.heuristics import span
@@ -52,7 +51,7 @@ class Scorer:
             return cls(covariance.names, sample, variances, W, used)
         spread = spreads(variances)
         others = np.setdiff1d(allowed[variances[allowed] > 0], used)
-        with_scores = times(W, covariance)
+        with_scores = covariance.product(W.T).T
         with_scores /= np.outer(spreads((with_scores * W).sum(axis=1)), spread)
         # Too many predictors for the number of rows would fit noise.
         room = max(

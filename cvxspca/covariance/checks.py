@@ -1,7 +1,7 @@
 """Checks on the names, weights and matrices that callers pass."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -128,21 +128,30 @@ def symmetric_part(S: Floats, names: tuple[str, ...], exclude: Variables) -> tup
     require_usable_scale(scale)
     if _is_symmetric(S):
         return np.ascontiguousarray(S.T if S.flags.f_contiguous else S), scale
-    spread = np.sqrt(np.abs(S.diagonal()))
-    allowed = 1e-6 * (np.outer(spread, spread) + np.abs(S)) + 1e-13 * scale
-    excess = np.abs(S - S.T) - allowed
-    i, j = np.unravel_index(excess.argmax(), S.shape)
-    if excess[i, j] > 0:
-        raise InputError(
-            f"the matrix is not symmetric: entry ({names[i]}, {names[j]}) is {S[i, j]:.8g} but "
-            f"({names[j]}, {names[i]}) is {S[j, i]:.8g}; {_HINT}"
-        )
-    return np.ascontiguousarray((S + S.T) / 2), scale
+    spread, mean = np.sqrt(np.abs(S.diagonal())), np.empty(S.shape)
+    for rows, columns in _tiles(len(S)):
+        upper, lower = S[rows, columns], S[columns, rows].T
+        if (excess := np.abs(upper - lower) - 1e-13 * scale).max() > 0:
+            excess -= 1e-6 * (np.outer(spread[rows], spread[columns]) + np.abs(upper))
+        if excess.max() > 0:
+            i, j = np.add(
+                np.unravel_index(excess.argmax(), upper.shape), (rows.start, columns.start)
+            )
+            raise InputError(
+                f"the matrix is not symmetric: entry ({names[i]}, {names[j]}) is {S[i, j]:.8g} but "
+                f"({names[j]}, {names[i]}) is {S[j, i]:.8g}; {_HINT}"
+            )
+        mean[rows, columns] = tile = (upper + lower) / 2
+        mean[columns, rows] = tile.T
+    return mean, scale
+
+
+def _tiles(p: int) -> Iterator[tuple[slice, slice]]:
+    """Yield the squares on and above the diagonal."""
+    for i in range(0, p, _TILE):
+        for j in range(i, p, _TILE):
+            yield slice(i, i + _TILE), slice(j, j + _TILE)
 
 
 def _is_symmetric(S: Floats) -> bool:
-    return all(
-        (S[i : i + _TILE, j : j + _TILE] == S[j : j + _TILE, i : i + _TILE].T).all()
-        for i in range(0, len(S), _TILE)
-        for j in range(i, len(S), _TILE)
-    )
+    return all((S[rows, columns] == S[columns, rows].T).all() for rows, columns in _tiles(len(S)))

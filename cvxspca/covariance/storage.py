@@ -10,6 +10,7 @@ from cvxspca.base.arrays import EPS, Floats, Index, Ints
 from cvxspca.covariance.checks import is_sparse
 
 MAX_DENSE = 20_000  # 3.2 GB
+_SMALL = 128
 _COMPRESSION_WORK = 10**10  # about a second
 
 
@@ -47,7 +48,11 @@ class Dense:
         return self.S[rows[:, None], columns]
 
     def product(self, vectors: Floats) -> Floats:
-        """Return S @ vectors."""
+        """Return S @ vectors, reading few rows of a large S if the vectors are sparse."""
+        if len(vectors) > _SMALL:
+            used = np.flatnonzero(vectors if vectors.ndim == 1 else vectors.any(axis=1))
+            if 4 * len(used) < len(vectors):
+                return np.asarray(self.S[used].T @ vectors[used])
         return self.S @ vectors
 
     def compressed(self) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 from cvxspca.base.arrays import Floats, largest
 from cvxspca.base.clock import Monitor
 from cvxspca.certificates.deflation import adjusted_variances
-from cvxspca.certificates.residual import gram, times
+from cvxspca.certificates.residual import gram
 from cvxspca.covariance import Covariance
 from cvxspca.heuristics import round_and_polish, starts
 from cvxspca.heuristics.pool import LARGEST_POOL, LEAST_POOL, VariablePool
@@ -102,7 +102,7 @@ class SetSearch:
 
     def _pulls(self, W: Floats) -> Floats:
         """Return, up to a factor, the gradient of each row's objective over all the variables."""
-        WS = times(W, self.covariance)
+        WS = self.covariance.product(W.T).T
         if self.method == "schur":
             return np.asarray(np.linalg.pinv(WS @ W.T, hermitian=True) @ WS)
         return WS

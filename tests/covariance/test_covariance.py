@@ -161,3 +161,12 @@ def test_a_reader_may_fill_the_same_buffer_again(missing):
             yield buffer
 
     np.testing.assert_allclose(from_data(chunks(), missing=missing).dense(), np.cov(X.T))
+
+
+def test_asymmetry_is_found_and_averaged_in_every_tile():
+    S = np.corrcoef(np.random.default_rng(0).standard_normal((20, 300)), rowvar=False)
+    S[290, 140] += 1e-9
+    assert np.array_equal(cs.Covariance(S).dense(), (S + S.T) / 2)
+    S[290, 140] += 1e-3
+    with pytest.raises(cs.InputError, match=r"entry \(x140, x290\)"):
+        cs.Covariance(S)

@@ -54,11 +54,15 @@ class BestSupport:
         """Climb in other groups of variables, if many still matter. The first time, also for k."""
         if (count := int(matters.sum())) <= many:
             return
+        self.look_ahead(k)
+        found = self._spread_out(self._strength, self.size, count // many + 1)
+        self.point = better(self.point, found)
+
+    def look_ahead(self, k: int) -> None:
+        """Find a good support of the last size, once, which a stop can then fall back on."""
         if self._ahead is None and k > self.size:
             strength = self.screen.covariance.diagonal + np.sqrt(self.screen.reach(k))
             self._ahead = self._spread_out(strength, k, _SEEDS_AHEAD)
-        found = self._spread_out(self._strength, self.size, count // many + 1)
-        self.point = better(self.point, found)
 
     def _spread_out(self, strength: Floats, size: int, seeds: int) -> Point:
         """Return the best of climbs from strong rows that are remote from the earlier finds."""

@@ -56,6 +56,8 @@ class CardinalitySearch:
             if stage := self._stage(problem, _BRIEF_CANDIDATES + k, monitor):
                 self.scheduler.run(stage, monitor, _BRIEF_WORK)
         elif k > self.bounds.first:
+            if problem.p > _MANY_VARIABLES and monitor.remaining < 10 * monitor.elapsed:
+                self.best.look_ahead(k)
             self.walk_towards(problem, monitor.within(0.8 * monitor.remaining))
             self.best.grow(k, self.request.start)
             if self._rise and (loose := self._stage(problem, self.room, monitor, self._rise)):
