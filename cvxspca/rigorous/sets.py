@@ -15,7 +15,7 @@ from .arithmetic import above, exact, largest_sums, refusing_overflow
 from .check import bound, is_feasible, updated
 from .reading import Advance, Arrays, Reader, Statement, require, unpacked, with_prefix
 
-_KINDS = ("cardinality", "eigenvalue", "threshold", "lq")
+_KINDS = ("cardinality", "eigenvalue", "threshold", "lq", "lags")
 
 Node = list[Statement]
 

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import cvxspca as cs
-from cvxspca.certificates.format import parts_of
+from cvxspca.certificates.format import parts_of, whole_of
 
 
 @pytest.fixture
@@ -116,7 +116,8 @@ def test_certificates_of_every_released_format_still_verify(file, pitprops):
     certificate = cs.Certificate.load(file)
     parts = parts_of(certificate)
     bounds = np.ravel(cs.verify(pitprops, certificate))
-    assert list(bounds) == pytest.approx([part.bound for part in parts], rel=1e-9)
+    claims = [whole] if (whole := whole_of(certificate)) else parts
+    assert list(bounds) == pytest.approx([claim.bound for claim in claims], rel=1e-9)
     for part in parts if file.parent.name != "1" else ():
         assert (part.names, part.loadings.shape[-1]) == (tuple(pitprops), 13)
 

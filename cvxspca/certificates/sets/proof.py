@@ -25,7 +25,7 @@ from cvxspca.certificates.sets.problem import SetProblem, lowered_by
 from cvxspca.covariance import Covariance
 from cvxspca.problem import Problem
 
-KINDS = ("cardinality", "eigenvalue", "threshold", "lq")  # a file gives a kind by its place here
+KINDS = ("cardinality", "eigenvalue", "threshold", "lq", "lags")  # a file gives their places here
 _MOST_ENTRIES = 2**25  # of a factor
 
 OrdinaryChecker = Callable[[Covariance, Problem, str, Arrays], float]

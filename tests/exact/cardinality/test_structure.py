@@ -115,3 +115,12 @@ def test_a_seasonal_series_is_not_taken_for_a_falling_one():
 def test_the_bound_by_lags_holds_for_any_matrix(seed, k, kind):
     S = random_matrix(seed, 9, kind)
     assert lags.check(cs.Covariance(S), cs.Problem(9, 0, k), {}) >= brute_force(S, k)
+
+
+@pytest.mark.parametrize("exact", [False, True])
+def test_a_set_on_a_stationary_series_has_a_proof(exact):
+    S = toeplitz(0.5 ** np.arange(32))
+    found = cs.solve_components(S, 2, k=3, deflation="disjoint")
+    assert found.status == "optimal"
+    twice = 2 * np.linalg.eigvalsh(S[:3, :3])[-1]
+    assert cs.verify(S, found.certificate, exact=exact) == pytest.approx(twice, rel=1e-4)
