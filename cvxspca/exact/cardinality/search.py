@@ -115,8 +115,8 @@ class CardinalitySearch:
             stage = self._stage(problem, self.room, monitor, self._rise)
             if stage is None:
                 continue
-            is_idle = 2 * len(stage.candidates) > p  # the screen rules out few
-            budget = (40 if is_idle else 100) * node_work(min(p, 300))
+            is_idle = 3 * len(stage.candidates) > 2 * p  # the screen rules out few
+            budget = (40 if is_idle else 100) * node_work(min(p, _MANY_VARIABLES))
             if not self.scheduler.run(stage, monitor, budget):
                 if p <= _MANY_VARIABLES and (is_idle or 3 * k > p):
                     return

@@ -33,7 +33,7 @@ SEEN: Final = -5
 HEAVIEST: Final = -6
 CROWDED: Final = 3  # a node is crowded with at most this many variables for each place
 LARGEST_CHOLESKY: Final = 300  # a larger one is left to LAPACK
-_TIE: Final = 1e-4  # a ratio this near to 1 may be one that single precision cannot settle
+_NEAR: Final = 1.5  # below this ratio, ties or rough weights may be all that keeps a node open
 
 
 @kernel
@@ -142,7 +142,7 @@ def explore(
             depth, place = depth - 1, SEEN
             continue
         place, space.hardness[0] = HEAVIEST, min(left, n) * np.log(max(ratio, 1.0))
-        if abs(ratio - 1) < _TIE:
+        if ratio < _NEAR:
             space.habits.patience[0] -= 1
             if space.habits.patience[0] < 0:
                 return depth, SEEN, TIE

@@ -124,3 +124,11 @@ def test_a_set_on_a_stationary_series_has_a_proof(exact):
     assert found.status == "optimal"
     twice = 2 * np.linalg.eigvalsh(S[:3, :3])[-1]
     assert cs.verify(S, found.certificate, exact=exact) == pytest.approx(twice, rel=1e-4)
+
+
+def test_variances_of_very_different_sizes_need_only_a_small_tree():
+    rng = np.random.default_rng(3)
+    rates = rng.gamma(0.3, 1, (400, 8)) @ rng.gamma(0.1, 1, (8, 400)) * rng.lognormal(0, 1, 400)
+    solution = cs.solve(np.cov(rng.poisson(rates), rowvar=False), 35)
+    assert solution.status == "optimal"
+    assert solution.nodes < 5000
