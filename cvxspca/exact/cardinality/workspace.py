@@ -19,7 +19,7 @@ WORK: Final = 3
 CHOSEN: Final = 4  # how many variables were chosen above the first node
 
 _PAUSE = 4
-_LOWEST_BAR = 2.0  # a tree of a hundred nodes or two, which is what one split costs
+_LOWEST_BAR = 1.7  # a tree of about a hundred nodes, which is what one split costs
 _STACK_ENTRIES = 2**24  # 200 MB at most; a deeper node is handed back, and gets a stack of its own
 
 
