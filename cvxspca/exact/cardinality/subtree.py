@@ -118,9 +118,9 @@ class _Slice:
             )
             if found in (tree.HARD, tree.TIE):
                 self._flush()
-                branch = (
-                    self._tie(depth) if found == tree.TIE else self._costly_tests(depth, monitor)
-                )
+                branch = self._tie(depth) if space.habits.patience[0] < 0 else tree.HEAVIEST
+                if branch is not None and found == tree.HARD:
+                    branch = self._costly_tests(depth, monitor)
                 depth, place = (depth - 1, tree.SEEN) if branch is None else (depth, branch)
                 # With no budget it only branches, so that the choice is not lost to a stop.
                 depth, place, found = tree.explore(

@@ -142,12 +142,11 @@ def explore(
             depth, place = depth - 1, SEEN
             continue
         place, space.hardness[0] = HEAVIEST, min(left, n) * np.log(max(ratio, 1.0))
-        if ratio < _NEAR:
-            space.habits.patience[0] -= 1
-            if space.habits.patience[0] < 0:
-                return depth, SEEN, TIE
+        space.habits.patience[0] -= ratio < _NEAR
         if is_hard and (40 < n <= crowding * left or space.hardness[0] > space.habits.bars[left]):
             return depth, SEEN, HARD
+        if space.habits.patience[0] < 0:
+            return depth, SEEN, TIE
     return depth, place, NONE
 
 
